@@ -29,5 +29,5 @@ def require_openmp() -> None:
 def provide_threads(emitter: CEmitter) -> None:
     # The team's threads run the code of the library that has started them, so it must stay.
     emitter.require("-fopenmp", link=["-Wl,-z,nodelete"])
-    for name in ("jobs.c", "pace.c", "team.c"):
+    for name in ("jobs.c", "pace.c", "pthreads.c", "team.c"):
         emitter.snippets.include(_SNIPPETS / name)

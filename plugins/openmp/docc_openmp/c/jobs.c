@@ -11,13 +11,16 @@
 #define DOCC_THREAD_WORK 12e3
 #endif
 
+#ifdef _OPENMP
 extern int omp_get_max_threads(void), omp_get_num_threads(void), omp_get_thread_num(void);
+#endif
 
 /* Each thread has a run of the parts, of which it or an idle thread takes the `next`. */
 typedef struct __attribute__((aligned(128))) {
     int next, state, processor;
     struct docc_job *job;
     union { char bytes[64]; long alignment; } bell;
+    unsigned long thread;
 } docc_seat;
 
 typedef struct __attribute__((aligned(64))) docc_job {

@@ -1,6 +1,7 @@
 /* The threads that help with jobs: a parallel region that never ends, which all kernels of a process
    share. No barrier is passed in a call, so the caller never waits for a thread that the system has
-   not let start. docc_sdk/cgen/snippets.py describes the format. */
+   not let start. Without -fopenmp, pthreads.c provides the threads.
+   docc_sdk/cgen/snippets.py describes the format. */
 
 //: pause yield processor
 #if defined __x86_64__
@@ -17,7 +18,7 @@ extern int docc_bell_init(void *, int, unsigned) __asm__("sem_init");
 extern int docc_bell_wait(void *) __asm__("sem_wait"), docc_bell_ring(void *) __asm__("sem_post");
 
 /* The state of a seat. Its thread reads the job only after it has made the state BUSY. */
-enum { DOCC_IDLE, DOCC_ASLEEP, DOCC_POSTED, DOCC_BUSY };
+enum { DOCC_IDLE, DOCC_ASLEEP, DOCC_POSTED, DOCC_BUSY, DOCC_VACANT, DOCC_DISMISSED };
 
 /* Seat 0 is for the caller that has taken the team. */
 struct docc_team {
@@ -30,9 +31,22 @@ docc_plain static int docc_change(docc_seat *seat, int from, int to) {
     return __atomic_compare_exchange_n(&seat->state, &from, to, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
-//: serve
+//: variable
 extern char *docc_variable(const char *) __asm__("getenv");
 
+//: doze
+/* Sleep until a job is posted. False if the thread is to end instead. */
+docc_plain static int docc_doze(docc_seat *seat) {
+#ifdef _OPENMP
+    if (docc_change(seat, DOCC_IDLE, DOCC_ASLEEP))
+        while (docc_bell_wait(&seat->bell)) {}
+    return 1;
+#else
+    return docc_doze_or_leave(seat);
+#endif
+}
+
+//: serve
 /* Help with each job that is posted. Between jobs, spin for about a millisecond and then sleep. */
 docc_plain static void docc_serve(docc_seat *seat, int own) {
     const char *policy = docc_variable("OMP_WAIT_POLICY");
@@ -51,16 +65,18 @@ docc_plain static void docc_serve(docc_seat *seat, int own) {
             if (turn % 512 == 511) docc_yield();
         } else {
             docc_drop_spares(&mine);
-            if (docc_change(seat, DOCC_IDLE, DOCC_ASLEEP))
-                while (docc_bell_wait(&seat->bell)) {}
+            if (!docc_doze(seat)) return;
             turn = 0;
         }
     }
 }
 
-//: hire
+//: start_thread
 extern int docc_start_thread(unsigned long *, const void *, void *(*)(void *), void *)
     __asm__("pthread_create");
+
+//: hire
+#ifdef _OPENMP
 extern int docc_suspend(void) __asm__("pause");
 
 typedef struct { docc_seat *seats; int first, stop; } docc_vacancies;
@@ -88,15 +104,22 @@ docc_once static void docc_hire(struct docc_team *team, int size) {
     if (docc_start_thread(&thread, 0, docc_fill, open)) __builtin_free(open);
     else team->size = size;
 }
+#else
+#define docc_hire docc_add_seats
+#endif
 
 //: take
 /* The team, unless another call is using it. */
 docc_plain static struct docc_team *docc_take(docc_status *status) {
+#ifdef _OPENMP
     static struct docc_team own;
     struct docc_team *team = 0;
     if (!status->team || __atomic_compare_exchange_n(status->team, &team, &own, 0, __ATOMIC_ACQ_REL,
                                                      __ATOMIC_ACQUIRE))
         team = &own;
+#else
+    struct docc_team *team = &docc_module_team;
+#endif
     if (__atomic_test_and_set(&team->is_taken, __ATOMIC_ACQUIRE)) return 0;
     if (!team->size) team->size = 1;
     return team;
@@ -121,7 +144,11 @@ docc_plain static void docc_await(docc_job *job, docc_seat *seat, docc_status *s
 /* Wake the threads once the work that they have missed in this call would have paid for it. */
 docc_plain static int docc_gather(docc_status *status, double work) {
     if ((status->offered += work) < DOCC_START_WORK) return 1;
+#ifdef _OPENMP
     return docc_worth(omp_get_max_threads(), work);
+#else
+    return docc_worth(docc_allowed_threads(), work);
+#endif
 }
 
 /* How many threads some work, counted in additions, is worth. */
@@ -136,12 +163,19 @@ docc_plain static int docc_fork(docc_status *status, docc_task *task, const void
     struct docc_team *team = docc_is_better_alone(status) ? 0 : docc_take(status);
     docc_seat alone, *seats = team ? team->seats : &alone;
     docc_job job;
+#ifndef _OPENMP
+    int was_cancellable; /* The job lies on this stack, which must outlast the helpers' work. */
+    docc_allow_cancel(1 /* PTHREAD_CANCEL_DISABLE */, &was_cancellable);
+#endif
     if (team && team->size < threads) docc_hire(team, threads);
     docc_begin(&job, task, context, seats, parts, team && team->size >= threads ? threads : 1);
     for (docc_seat *seat = seats + 1; seat < seats + job.threads; ++seat) {
         seat->job = &job;
-        if (__atomic_exchange_n(&seat->state, DOCC_POSTED, __ATOMIC_ACQ_REL) == DOCC_ASLEEP)
-            docc_bell_ring(&seat->bell);
+        const int state = __atomic_exchange_n(&seat->state, DOCC_POSTED, __ATOMIC_ACQ_REL);
+        if (state == DOCC_ASLEEP) docc_bell_ring(&seat->bell);
+#ifndef _OPENMP
+        if (state == DOCC_VACANT) docc_occupy(seat);
+#endif
     }
     docc_help(&job, 0, status);
     /* All parts are taken by now, so a thread that has not come need not be waited for. */
@@ -150,6 +184,9 @@ docc_plain static int docc_fork(docc_status *status, docc_task *task, const void
             || !docc_change(seat, DOCC_POSTED, DOCC_IDLE))
             docc_await(&job, seat, status);
     if (team) __atomic_clear(&team->is_taken, __ATOMIC_RELEASE);
+#ifndef _OPENMP
+    docc_allow_cancel(was_cancellable, &was_cancellable);
+#endif
     if (job.code) __builtin_memcpy(status->values, job.values, sizeof job.values);
     return job.code;
 }
