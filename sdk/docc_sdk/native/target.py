@@ -19,7 +19,7 @@ from docc_sdk.native.loader import LIBRARY, MANIFEST, NativeKernel, reopen
 from docc_sdk.native.machine import Machine
 from docc_sdk.native.toolchain import Toolchain, find_toolchain
 
-__all__ = ["NativeTarget"]
+__all__ = ["NativeTarget", "tuning_flags"]
 
 _GCC_FLAGS = (
     # These passes turn selections into branches, which vectorize badly or not at all.
@@ -33,6 +33,18 @@ _GCC_FLAGS = (
 _GCC_X86_FLAGS = ("-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign",)
 
 
+def tuning_flags(
+    *, is_clang: bool, is_x86: bool, vector_bytes: int, may_use_libmvec: bool
+) -> list[str]:
+    """What a compiler needs, beside -O3 and the name of the CPU, to make generated code fast."""
+    # Tiles are cut for the widest vectors, but for Intel's CPUs compilers would take halves.
+    flags = ["-mprefer-vector-width=512"] * (is_x86 and vector_bytes == 64)
+    if not is_clang:
+        return [*flags, *_GCC_FLAGS, *_GCC_X86_FLAGS * is_x86]
+    has_libmvec = is_x86 and platform.libc_ver()[0] == "glibc"
+    return flags + ["-fveclib=libmvec"] * (has_libmvec and may_use_libmvec)
+
+
 class NativeTarget(Target):
     """A subclass gives its `passes`, and may change the `emitter` and the `flags`."""
 
@@ -42,13 +54,12 @@ class NativeTarget(Target):
     def flags(self, toolchain: Toolchain, session: Session) -> list[str]:
         """How to optimize. The flags that the code needs are added to these."""
         flags = ["-O3", *["-march=native"] * toolchain.supports("-march=native")]
-        is_x86 = platform.machine() == "x86_64"
-        # Tiles are cut for the widest vectors, but for Intel's CPUs compilers would take halves.
-        flags += ["-mprefer-vector-width=512"] * (is_x86 and Machine.host().vector_bytes == 64)
-        if not toolchain.is_clang:
-            return [*flags, *_GCC_FLAGS, *_GCC_X86_FLAGS * is_x86]
-        has_libmvec = is_x86 and platform.libc_ver()[0] == "glibc"
-        return flags + ["-fveclib=libmvec"] * (has_libmvec and not session.options.strict)
+        return flags + tuning_flags(
+            is_clang=toolchain.is_clang,
+            is_x86=platform.machine() == "x86_64",
+            vector_bytes=Machine.host().vector_bytes,
+            may_use_libmvec=not session.options.strict,
+        )
 
     def emit(self, sdfg: SDFG, session: Session) -> Program:
         return generate(self.emitter(sdfg, session))

@@ -17,6 +17,7 @@ from attrs import evolve, frozen
 
 from docc.errors import ToolchainError
 from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.programs import installed_compilers, is_docc
 
 __all__ = ["Toolchain", "find_cxx_toolchain", "find_toolchain", "processor"]
 
@@ -25,7 +26,6 @@ _INSTALL = {
     "C": "Install gcc or clang (on Debian: apt install gcc), or name a C compiler in CC.",
     "C++": "Install g++ or clang (on Debian: apt install g++), or name a C++ compiler in CXX.",
 }
-_CANDIDATES = ("cc", "gcc", "clang", *(f"clang-{version}" for version in range(25, 14, -1)))
 _PROCESSOR_FACTS = re.compile(
     r"^(?:vendor_id|cpu family|model|model name|flags|Features|CPU \w+|isa)\s*:.*", re.MULTILINE
 )
@@ -157,10 +157,13 @@ class Toolchain:
 
 
 def find_toolchain() -> Toolchain:
-    """The compiler that ``CC`` names, or else the first of cc, gcc and clang that is installed."""
+    """The compiler that ``CC`` names, or else the first of cc, gcc and clang that is installed.
+
+    docc itself, which stands in for cc in builds of C projects, is passed over.
+    """
     if chosen := _chosen("C"):
         return chosen
-    program = next(filter(None, map(shutil.which, _CANDIDATES)), None)
+    program = next(installed_compilers(), None)
     if program is None:
         raise ToolchainError("no C compiler was found on PATH", remedy=_INSTALL["C"])
     return _toolchain([program], "C")
@@ -177,6 +180,8 @@ def _chosen(language: Literal["C", "C++"]) -> Toolchain | None:
     if not chosen:
         return None
     words = [chosen] if shutil.which(chosen) else _words(variable)
+    if is_docc(words):
+        return None
     program = shutil.which(words[0])
     if program is None:
         raise ToolchainError(
