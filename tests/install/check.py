@@ -12,6 +12,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 NOT_SOURCE = shutil.ignore_patterns(".git", ".venv", ".tox", ".*_cache", "__pycache__", "dist")
+PROGRAM = """
+static double a[100000];
+int main(void) {
+    for (int i = 0; i < 100000; i++) a[i] = 0.5 * i;
+    return a[4] != 2;
+}
+"""
 
 
 def run(*command, cwd):
@@ -35,6 +42,13 @@ def install(environment, requirement):
     return programs
 
 
+def build_c(programs, folder):
+    (folder / "fill.c").write_text(PROGRAM)
+    run(programs / "docc", "cc", "-O2", "-fdocc-report", "fill.c", "-o", "fill", cwd=folder)
+    assert b"docc_lifted_" in (folder / "fill").read_bytes()
+    run(folder / "fill", cwd=folder)
+
+
 def main():
     with tempfile.TemporaryDirectory(prefix="docc-install-") as name:
         scratch = Path(name)
@@ -47,6 +61,7 @@ def main():
         shutil.rmtree(clone)
 
         run(suite / "docc", "demo", cwd=elsewhere)
+        build_c(suite, elsewhere)
         run(core / "python", Path(__file__).with_name("core_alone.py").resolve(), cwd=elsewhere)
 
 
