@@ -1,23 +1,30 @@
-"""The `docc` script. As with git, `docc NAME` runs a program `docc-NAME` that lies beside it.
+"""The `docc` script. As with git, `docc NAME` runs a script `docc-NAME` that lies beside it.
 
-Such a command does not wait for click and the plugins to be imported.
+Such a command does not wait for click and the plugins to be imported, nor for a second Python.
 """
 
-import os
 import sys
+from contextlib import suppress
 from pathlib import Path
-
-from docc_sdk.native.programs import become, original_environment
 
 __all__ = ["main"]
 
 
 def main() -> None:
     script, *words = sys.argv
-    if words and words[0].replace("-", "_").isidentifier():
-        sibling = Path(script).resolve().with_name(f"docc-{words[0]}")
-        if os.access(sibling, os.X_OK) and sibling.is_file():
-            become([str(sibling), *words[1:]], original_environment())
-    from docc_cli import main as program
+    if words and (sibling := _sibling(Path(script).resolve(), words[0])):
+        sys.argv[:2] = [str(sibling)]
+        exec(compile(sibling.read_bytes(), sibling, "exec"), {"__name__": "__main__"})
+    else:
+        from docc_cli import main as program
 
-    program.main()
+        program.main()
+
+
+def _sibling(script: Path, name: str) -> Path | None:
+    """The script of a command, if it is one for the same interpreter."""
+    with suppress(OSError, ValueError):
+        sibling = script.with_name(f"docc-{name}")
+        with script.open("rb") as own, sibling.open("rb") as other:
+            return sibling if own.readline() == other.readline() else None
+    return None

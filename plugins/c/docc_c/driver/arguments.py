@@ -33,7 +33,7 @@ _TAKES_VALUE = re.compile(
 )
 _ALIASES = {"--output": "-o", "--language": "-x", "--compile": "-c", "--assemble": "-S"}
 #: With these, the compiler prints text and makes no code.
-_MAKES_NO_CODE = re.compile(
+_MAKES_NO_CODE = (
     r"-E|-MM?|-fsyntax-only|-###|-cc1.*|--?print-.*|-dump(full)?version|-dumpmachine|-dumpspecs"
     r"|--(analyze|(user-)?dependencies|(target-)?help.*|preprocess|version)|-emit-ast"
 )
@@ -83,28 +83,28 @@ class CommandLine:
             return "other"
         return "assembly" if self.last("-S") else "object" if self.last("-c") else "link"
 
-    def last(self, pattern: str | re.Pattern[str]) -> str:
+    def last(self, pattern: str) -> str:
         """The last flag that matches, which is the one that counts, or nothing."""
         flags = (option[0] for option in reversed(self.options))
-        return next(filter(re.compile(pattern).fullmatch, flags), "")
+        return next((flag for flag in flags if _matches(pattern, flag)), "")
 
-    def only(self, pattern: re.Pattern[str]) -> list[str]:
+    def only(self, pattern: str) -> list[str]:
         """The words of the options whose flag matches."""
-        return [word for option in self.options if pattern.fullmatch(option[0]) for word in option]
+        return [word for option in self.options if _matches(pattern, option[0]) for word in option]
 
-    def without(self, pattern: re.Pattern[str]) -> list[str]:
+    def without(self, pattern: str) -> list[str]:
         """The words of the options whose flag does not match."""
-        kept = (option for option in self.options if not pattern.fullmatch(option[0]))
+        kept = (option for option in self.options if not _matches(pattern, option[0]))
         return [word for option in kept for word in option]
 
-    def with_objects(self, objects: Mapping[Input, Path], dropped: re.Pattern[str]) -> list[str]:
+    def with_objects(self, objects: Mapping[Input, Path], dropped: str) -> list[str]:
         """The whole line, with objects in the place of some sources and without some options."""
         words: list[str] = []
         for item in self._items:
             if isinstance(item, Input):
                 given = Input(str(objects[item])) if item in objects else item
                 words += ["-x", given.language, given.path]
-            elif not dropped.fullmatch(item[0]):
+            elif not _matches(dropped, item[0]):
                 words += item
         return [*words, "-o", self.output or "a.out"]
 
@@ -125,6 +125,10 @@ class CommandLine:
             self.settings = self.settings._replace(min_work=int(value))
         else:
             raise UsageError(f"{flag} needs a whole number of up to 18 digits, as in {name}=4096")
+
+
+def _matches(pattern: str, flag: str) -> bool:
+    return bool(re.fullmatch(pattern, flag, re.DOTALL))
 
 
 def _grouped(words: Iterator[str]) -> Iterator[Option]:

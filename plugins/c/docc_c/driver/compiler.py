@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
+from pathlib import Path
 
 from docc_c.driver import responses
 from docc_c.driver.messages import StepError, UsageError
-from docc_sdk.native.programs import become, installed_compilers, is_docc, original_environment
+from docc_sdk.native.programs import installed_compilers, is_docc
 
 #: The compilers that the calls of docc further up have chosen, one a line. If docc finds this set,
 #: they are wrappers that lead back to it.
@@ -23,7 +25,7 @@ _REMEDY = "install gcc or clang, or name one in DOCC_CC"
 
 class Compiler:
     def __init__(self) -> None:
-        self._environment = original_environment()
+        self._environment = _original_environment()
         callers = self._environment.get(_CALLERS, "").splitlines()
         #: Whether another call of docc has started this one, and does the lifting.
         self.is_nested = bool(callers)
@@ -38,7 +40,9 @@ class Compiler:
     def hand_over(self, words: Sequence[str]) -> int:
         """Do nothing but run the user's command, in this very process if the line is short."""
         if sum(map(len, words)) < _LONGEST_LINE:
-            become([*self.command, *words], self._environment)
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these.
+                signal.signal(number, signal.SIG_DFL)
+            os.execve(self.command[0], [*self.command, *words], self._environment)
         with self.started(words) as process:
             return process.wait()
 
@@ -87,6 +91,21 @@ class Compiler:
             file.write(responses.contents(words))
             file.flush()
             yield [*self.command, f"@{file.name}"]
+
+
+def _original_environment() -> dict[str, str]:
+    """The environment without the LC_CTYPE that Python sets when it starts in the C locale.
+
+    That setting would change the quotation marks in a compiler's messages.
+    """
+    environment = dict(os.environ)
+    with suppress(OSError):
+        entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+        environment.pop("LC_CTYPE", None)
+        for name, _, value in (entry.partition("=") for entry in entries):
+            if name == "LC_CTYPE":
+                environment[name] = value
+    return environment
 
 
 def _candidates() -> Iterator[list[str]]:

@@ -1,4 +1,7 @@
-"""Which of the user's flags each of docc's own steps gets, and which rule out lifting."""
+"""Which of the user's flags each of docc's own steps gets, and which rule out lifting.
+
+The patterns match whole flags. Most calls use few of them, so they are compiled on first use.
+"""
 
 from __future__ import annotations
 
@@ -18,25 +21,21 @@ _LINKING = r"-[lLTuez]|-Wl,.*|-Xlinker|-shared|-static.*|-rdynamic|-rpath|-r|-s"
 _LISTING = r"-P|-CC?|-d[DIMNU]|-fuse-line-directives|-fdebug-cpp|-fpch-preprocess"
 _TARGET = r"-target|--target=.*|--sysroot.*|-isysroot|-B.*|--gcc-.*|--config.*|-resource-dir.*"
 
-NOT_FOR_RELINKING = re.compile(_SIDE_EFFECTS, re.DOTALL)
+NOT_FOR_RELINKING = _SIDE_EFFECTS
 # With -g3, gcc leaves the definitions of macros in the text.
-NOT_FOR_PREPROCESSING = re.compile(
-    rf"-c|-S|{_SIDE_EFFECTS}|{_LINKING}|{_LISTING}|-g(gdb)?3", re.DOTALL
-)
-NOT_FOR_PREPROCESSED = re.compile(
+NOT_FOR_PREPROCESSING = rf"-c|-S|{_SIDE_EFFECTS}|{_LINKING}|{_LISTING}|-g(gdb)?3"
+NOT_FOR_PREPROCESSED = (
     rf"-c|-S|{_SIDE_EFFECTS}|{_LINKING}|{_LISTING}|-finput-charset=.*|-traditional-cpp"
-    r"|--?include|--?imacros|-flto.*|-f(no-)?fat-lto-objects|-fwhole-program-vtables",
-    re.DOTALL,
+    r"|--?include|--?imacros|-flto.*|-f(no-)?fat-lto-objects|-fwhole-program-vtables"
 )
 #: What kernels share with the code around them: the CPU, the ABI, hardening and debug information.
-FOR_KERNELS = re.compile(
+FOR_KERNELS = (
     rf"{_TARGET}|-m.*|-g.*|-Wa,.*|-Xassembler|-f(file|debug)-(prefix-map|compilation-dir).*"
     r"|-f(fixed|call-used|call-saved)-.*|-fzero-call-used-regs=.*"
     r"|-f(no-)?(pic|PIC|pie|PIE|plt|cf-protection.*|stack-protector.*|stack-clash-protection"
-    r"|omit-frame-pointer|(function|data)-sections|(asynchronous-)?unwind-tables|integrated-as)",
-    re.DOTALL,
+    r"|omit-frame-pointer|(function|data)-sections|(asynchronous-)?unwind-tables|integrated-as)"
 )
-FOR_TOOLS = re.compile(rf"{_TARGET}|-m64|-mabi=.*|-fuse-ld=.*|--ld-path=.*", re.DOTALL)
+FOR_TOOLS = rf"{_TARGET}|-m64|-mabi=.*|-fuse-ld=.*|--ld-path=.*"
 
 _OBSTACLES = {
     r"-fsanitize(-coverage)?=.*|--?coverage|-f(cs-)?profile-.*|-ftest-coverage|-fauto-profile.*"

@@ -17,7 +17,7 @@ _ARCHITECTURES = {
 }
 _STANDARDS = {"": "89", "199409L": "89", "199901L": "99", "201112L": "11", "201710L": "17"}
 #: Both gcc and libclang take these, and they change types or the layout of structs.
-_DIALECT = re.compile(
+_DIALECT = (
     r"-f(no-)?(short-enums|short-wchar|ms-extensions|gnu89-inline|asm|pack-struct)"
     r"|-fpack-struct=\d+|-m(no-)?ms-bitfields|-mlong-double-(64|80|128)"
 )
