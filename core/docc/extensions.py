@@ -12,13 +12,14 @@ from attrs import frozen
 from docc.builder import SDFGBuilder
 from docc.ir import SDFG, Library
 from docc.runtime import Kernel
-from docc.session import Pass, Session
+from docc.session import Pass, Remark, Session
 
 __all__ = [
     "Diagnosis",
     "Frontend",
     "LibraryImplementation",
     "LibraryKind",
+    "Rewritten",
     "ScheduleKind",
     "Target",
 ]
@@ -35,6 +36,14 @@ class Diagnosis:
     required: bool = True
 
 
+@frozen
+class Rewritten:
+    """A whole source file with its loop nests optimized in place, and what was done to them."""
+
+    source: bytes
+    remarks: tuple[Remark, ...]
+
+
 class Frontend(ABC):
     """Turns files into SDFGs."""
 
@@ -46,6 +55,10 @@ class Frontend(ABC):
 
     @abstractmethod
     def load(self, path: Path, **options: Any) -> SDFG: ...
+
+    def rewrite(self, path: Path, *, strict: bool = False, **options: Any) -> Rewritten | None:
+        """None if only single functions of this language can be compiled."""
+        return None
 
 
 class Target(ABC):

@@ -156,6 +156,21 @@ def _without_loose_ends(facts: Iterable[Cond], asked: set[str]) -> list[Cond]:
     return [f for f in facts if f.kind != "or" or all(counts[name] != 1 for name in f.symbols)]
 
 
+def unbounded_arguments(sdfg: SDFG) -> frozenset[str]:
+    """The arguments that no assumption keeps far from the limits of int64."""
+    sides = Counter(
+        name
+        for name, _ in {
+            (term[0][0].text, term[1])
+            for each in sdfg.assumptions
+            if each.kind == "ge" and len(each.expr.terms) == 1 and each.expr.constant <= 1 << 48
+            for term in each.expr.terms
+            if len(term[0]) == 1
+        }
+    )
+    return frozenset(name for name in sdfg.arguments if sides[name] < 2)
+
+
 def entry_conditions(node: Node, branch: int = 0) -> tuple[Cond, ...]:
     """What holds in one of a node's bodies because control got there."""
     if isinstance(node, For):

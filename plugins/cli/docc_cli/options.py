@@ -43,6 +43,13 @@ recipe_option = click.option(
     help="Apply the steps in this JSON file instead of those of the default scheduler.",
 )
 
+cflags_option = click.option(
+    "--cflags",
+    default="",
+    metavar="FLAGS",
+    help="For a C file, the flags that it is compiled with, as in '-Iinclude -DN=100'.",
+)
+
 small_option = click.option(
     "--small", is_flag=True, help="Use the small inputs: a quick check, not a measurement."
 )
@@ -50,7 +57,7 @@ small_option = click.option(
 #: For commands that take `PROGRAM [ARGUMENTS]...`, where -1.5 is an argument and not an option.
 PROGRAM_SETTINGS = {"ignore_unknown_options": True}
 
-PROGRAM_HELP = """PROGRAM is FILE.py:FUNCTION, an SDFG in a .json file, or any file that an
-installed front end reads. Each of the ARGUMENTS is a number, a .npy file, a random array such as
-'float64[100,200]', or a typed scalar such as 'float32(0.5)'. With none, a Python function gets
-those that FUNCTION_inputs() returns."""
+PROGRAM_HELP = """PROGRAM is FILE.py:FUNCTION, FILE.c:FUNCTION, an SDFG in a .json file, or any file
+that an installed front end reads. Each of the ARGUMENTS is a number, a .npy file, a random array
+such as 'float64[100,200]', or a typed scalar such as 'float32(0.5)'. With none, a Python function
+gets those that FUNCTION_inputs() returns."""

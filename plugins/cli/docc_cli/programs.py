@@ -3,8 +3,8 @@
 import contextlib
 import inspect
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 import docc
+from docc.extensions import Rewritten
 from docc_cli.arguments import parse_arguments
 from docc_cli.cases import cases_of, load_module, undecorated
 from docc_cli.errors import InputError
@@ -19,17 +20,32 @@ from docc_cli.errors import InputError
 
 @dataclass(frozen=True)
 class Program:
-    """A file and arguments. For a Python file, `function` is the plain function that was chosen."""
+    """A file and arguments. For a Python file, `function` is the plain function that was chosen.
+
+    For any other, `options` are those of its front end.
+    """
 
     path: Path
     arguments: tuple[Any, ...]
     function: Callable[..., Any] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     def sdfg(self, compiler: docc.Compiler) -> docc.SDFG:
         if self.function is None:
-            return compiler.load(self.path)
+            return compiler.load(self.path, **self.options)
         with contextlib.redirect_stdout(sys.stderr):
             return compiler.load(self.path, function=self.function.__name__, args=self.arguments)
+
+    def rewritten(self, compiler: docc.Compiler, *, strict: bool) -> Rewritten | None:
+        """The whole file, optimized in place, if no function is named and its front end can."""
+        if self.function is None and "function" not in self.options:
+            for frontend in compiler.provided("docc_frontends"):
+                if frontend.claims(self.path):
+                    result: Rewritten | None = frontend.rewrite(
+                        self.path, strict=strict, **self.options
+                    )
+                    return result
+        return None
 
     def kernel(
         self, compiler: docc.Compiler, target: str, *, strict: bool, recipe: Path | None
@@ -43,19 +59,22 @@ class Program:
         return compiled
 
 
-def find_program(spec: str, words: tuple[str, ...]) -> Program:
-    """The program of `FILE` or `FILE.py:FUNCTION`, with its arguments."""
+def find_program(spec: str, words: tuple[str, ...], cflags: str = "") -> Program:
+    """The program of `FILE` or `FILE:FUNCTION`, with its arguments."""
     if spec.startswith("-"):
         raise click.NoSuchOption(spec)
     file, _, name = spec.rpartition(":")
-    if not file.lower().endswith(".py"):
+    if not (file.lower().endswith(".py") or (file and Path(file).is_file())):
         file, name = spec, ""
     path = Path(file)
     if not path.is_file():
         raise click.UsageError(f"{path}: no such file")
     arguments = parse_arguments(words)
     if path.suffix.lower() != ".py":
-        return Program(path, arguments)
+        options = {"function": name, "flags": cflags}
+        return Program(path, arguments, None, {k: value for k, value in options.items() if value})
+    if cflags:
+        raise click.UsageError("--cflags is for C files")
 
     module = load_module(path)
     cases = cases_of(module, path)

@@ -18,7 +18,6 @@ from docc_sdk.cgen import (
     Outlined,
     Span,
     c_type,
-    is_dense,
     neutral,
     only_reduces,
     scalar_reductions,
@@ -83,7 +82,7 @@ def _is_separable(emitter: CEmitter, loop: Map) -> bool:
         array = emitter.containers[reduction.container]
         # Multiplying by a complex 1 would turn an untouched infinity into NaN.
         has_neutral = not (array.dtype.is_complex and reduction.operator == "mul")
-        if array.kind == "array" and not (is_dense(array) and has_neutral):
+        if array.kind == "array" and not (emitter.may_copy(array) and has_neutral):
             return False
     return only_reduces(loop, emitter.containers)
 

@@ -18,6 +18,7 @@ from docc.ir import (
     Block,
     Body,
     Break,
+    Container,
     Continue,
     Define,
     DType,
@@ -39,6 +40,7 @@ from docc.symbolic import Expr
 from docc_sdk.cgen import polling
 from docc_sdk.cgen.extensions import CImplementation, CSchedule
 from docc_sdk.cgen.function import Function, Outlined, Span, signature
+from docc_sdk.cgen.ownership import is_dense
 from docc_sdk.cgen.spelling import c_type
 from docc_sdk.cgen.units import HIDDEN, CxxUnit
 from docc_sdk.cgen.writer import CWriter
@@ -53,6 +55,9 @@ _FOR_STRETCH, _WHILE_STRETCH = 1 << 16, 1 << 10
 
 class CEmitter(CWriter):
     """Prints the body of one SDFG. A dialect overrides the methods for what it spells otherwise."""
+
+    #: Whether long loops look out for interrupts.
+    is_interruptible = True
 
     def __init__(self, sdfg: SDFG, session: Session) -> None:
         super().__init__(sdfg)
@@ -149,7 +154,7 @@ class CEmitter(CWriter):
         if schedule and schedule.level != "vector":
             assert isinstance(loop, Map)
             schedule.emit(self, loop, span)
-        elif is_innermost and polling.is_long(loop):
+        elif is_innermost and self.is_interruptible and polling.is_long(loop):
             start, stop, done = self.local("from"), self.local("to"), self.local("done")
             head = f"for (int64_t {start} = {span.start}, {stop}; {start} < {span.stop}; "
             with self.block(f"{head}{start} = {stop})"):
@@ -197,8 +202,13 @@ class CEmitter(CWriter):
 
     def spend(self, amount: str) -> None:
         """Count some work, in additions, and now and then look out for an interrupt."""
-        self.function.polls = True
-        self.fail("DOCC_INTERRUPTED", f"docc_spend(&docc_fuel, {amount}, docc_state)")
+        if self.is_interruptible:
+            self.function.polls = True
+            self.fail("DOCC_INTERRUPTED", f"docc_spend(&docc_fuel, {amount}, docc_state)")
+
+    def may_copy(self, array: Container) -> bool:
+        """Whether a thread may work on a copy of an array, which is then merged into all of it."""
+        return is_dense(array)
 
     # Statements.
 

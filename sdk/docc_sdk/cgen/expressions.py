@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from docc.analysis import Facts
+from docc.analysis.facts import unbounded_arguments
 from docc.ir import SDFG, Const, Define, DType, Memlet, Op, Scalar, Symbolic
 from docc.ir.scalars import fold
 from docc.ir.traversal import walk
@@ -67,7 +68,7 @@ class ExpressionPrinter:
         self._numbers = itertools.count(1)
         # Symbols that may have any value, unlike extents, strides and loop variables.
         defined = (node.symbol for node in walk(sdfg.body) if isinstance(node, Define))
-        self._arbitrary = frozenset([*defined, *sdfg.arguments])
+        self._arbitrary = frozenset(defined) | unbounded_arguments(sdfg)
 
     def name(self, name: str, *, is_read: bool = True) -> str:
         """The C name of a container or symbol, which the current function then has in scope."""

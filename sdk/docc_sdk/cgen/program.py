@@ -6,7 +6,7 @@ import ast
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -70,17 +70,46 @@ def _template(name: str) -> jinja2.Template:
     ).from_string(text)
 
 
+def _print_body(emitter: CEmitter) -> list[str]:
+    """Leave the kernel in `emitter.function`, and give the names that it takes."""
+    sdfg = emitter.sdfg
+    inputs = list(dict.fromkeys([*sdfg.arguments, *sdfg.symbols]))
+    for each in inputs:
+        emitter.name(each)
+    restricted = frozenset(a for a in sdfg.arguments if not _partners(emitter, a))
+    emitter.function = Function(restricted=restricted)
+    emitter.body(sdfg.body)
+    return inputs
+
+
+def static_kernel(emitter: CEmitter) -> str:
+    """Print an SDFG that returns nothing as static functions, for a file that has others too.
+
+    The last is the kernel. It takes the arguments, the other entry symbols and the status. The
+    file must start with `common_declarations` and the helpers that the functions need.
+    """
+    inputs, kernel = _print_body(emitter), emitter.function
+    written = emitter.ownership.written
+    parameters = [emitter.parameter(n, n in written, n in kernel.restricted) for n in inputs]
+    head = signature(f"static int {emitter.kernel_name}", [*parameters, "docc_status *docc_state"])
+    return "\n".join([*emitter.functions, emitter.finish(kernel, head, [], [*emitter.cleanups])])
+
+
+def common_declarations() -> str:
+    return _template("declarations").render(guard_values=GUARD_VALUES, sites=[])
+
+
+def code_flags(*, strict: bool) -> tuple[str, ...]:
+    """What all generated code is compiled with."""
+    return *_BASE_FLAGS, *(_STRICT_FLAGS if strict else ("-ffp-contract=fast",))
+
+
 def generate(emitter: CEmitter) -> Program:
     """Print the emitter's SDFG. An emitter serves once."""
     sdfg, name = emitter.sdfg, emitter.kernel_name
     result, release = (emitter.names.fresh(f"{name}_{part}") for part in ("result", "release"))
-    inputs = list(dict.fromkeys([*sdfg.arguments, *sdfg.symbols]))
-    for each in inputs:
-        emitter.name(each)
-    written = emitter.ownership.written
-    restricted = frozenset(a for a in sdfg.arguments if not _partners(emitter, a))
-    emitter.function = kernel = Function(restricted=restricted)
-    emitter.body(sdfg.body)
+    inputs, kernel = _print_body(emitter), emitter.function
+    written, restricted = emitter.ownership.written, kernel.restricted
 
     sites = [_fields(emitter, node) for node in emitter.returns]
     last = [f"{result} *docc_result"] * bool(sites) + ["docc_status *docc_state"]
@@ -99,10 +128,11 @@ def generate(emitter: CEmitter) -> Program:
     entry_text = entry.text(name, result if sites else None)
     helpers = emitter.snippets.needed_by("".join(emitter.functions + exported))
     halves = halve([*emitter.functions, defined], emitter.separable, sum(map(len, helpers)) // 2)
-    types = partial(_template("declarations").render, guard_values=GUARD_VALUES)
-    declarations = types(sites=sites, result=result, release=release)
-    rounding = _STRICT_FLAGS if emitter.session.options.strict else ("-ffp-contract=fast",)
-    flags = (*_BASE_FLAGS, *rounding, *emitter.flags)
+    declarations = _template("declarations").render(
+        guard_values=GUARD_VALUES, sites=sites, result=result, release=release
+    )
+    common = code_flags(strict=emitter.session.options.strict)
+    flags = (*common, *emitter.flags)
     libraries = tuple(word for words in emitter.libraries for word in words)
     source = _template("source").render(
         name=name,
@@ -137,8 +167,8 @@ def generate(emitter: CEmitter) -> Program:
     files, units = {f"{stem}.c": source, f"{stem}.h": header}, {}
     for unit, functions in emitter.units.items():
         file = f"{stem}_{unit.name}.cc"
-        units[file] = evolve(unit, flags=(*_CXX_FLAGS, *_BASE_FLAGS, *rounding, *unit.flags))
-        files[file] = _cxx_source(emitter, units[file], functions, types(sites=[]))
+        units[file] = evolve(unit, flags=(*_CXX_FLAGS, *common, *unit.flags))
+        files[file] = _cxx_source(emitter, units[file], functions, common_declarations())
         files[unit.header.name] = unit.header.read_text(encoding="utf-8")
     return Program(files, flags, libraries, manifest, units, bool(halves))
 

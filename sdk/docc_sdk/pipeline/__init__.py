@@ -17,11 +17,13 @@ def plain_pipeline() -> list[Pass]:
     return [ExpandLibraries(everything=True)]
 
 
-def cpu_pipeline(*, thread: str | None = None, vector: str | None = None) -> list[Pass]:
-    """Simplify and schedule, onto the schedule kinds of these names."""
+def cpu_pipeline(
+    *, thread: str | None = None, vector: str | None = None, machine: Machine | None = None
+) -> list[Pass]:
+    """Simplify and schedule, onto the schedule kinds of these names and by default for this CPU."""
     return [
         ExpandLibraries(),
         Simplify(),
-        Replay(Schedule(thread, vector, Machine.host()), thread, vector),
+        Replay(Schedule(thread, vector, machine or Machine.host()), thread, vector),
         ExpandLibraries(),
     ]

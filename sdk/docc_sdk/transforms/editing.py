@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from attrs import evolve, frozen
 
 from docc.analysis import Access, Dependence, Facts, combined, effects
+from docc.analysis.facts import unbounded_arguments
 from docc.analysis.parallelism import may_reorder
 from docc.builder import SDFGBuilder
 from docc.ir import (
@@ -221,7 +222,7 @@ def stays_in_bounds(access: Access, facts: Facts, containers: Mapping[str, Conta
 def free_symbols(nest: Nest) -> frozenset[str]:
     """The symbols that may hold any int64, unlike extents, strides and loop variables."""
     defined = (node.symbol for node in walk(nest.sdfg.body) if isinstance(node, Define))
-    return frozenset([*defined, *nest.sdfg.arguments])
+    return frozenset(defined) | unbounded_arguments(nest.sdfg)
 
 
 def no_overflow(values: Iterable[Expr], nest: Nest) -> Cond:

@@ -10,6 +10,7 @@ import docc
 from docc_cli.options import (
     PROGRAM_HELP,
     PROGRAM_SETTINGS,
+    cflags_option,
     recipe_option,
     strict_option,
     target_option,
@@ -21,11 +22,13 @@ _HEADERS = (".h", ".hpp", ".cuh")
 _HELP = f"""Write a program as C, as a shared library or as an SDFG.
 
 {PROGRAM_HELP} Here they are examples: the code is made for their types and layouts.
+A C file with no function, target or recipe is written whole, with its loop nests optimized.
 
 \b
 Examples:
   docc compile heat.py:step 'float64[100,100]' 0.1 -o step.c
   docc compile heat.py:step 'float64[100,100]' 0.1 -o step.json
+  docc compile solver.c --cflags '-march=native' -o fast.c
   docc compile step.json --target host -o libstep.so
   docc compile step.json --recipe tiled.json -o step.c
 """
@@ -51,6 +54,7 @@ Examples:
 @target_option
 @strict_option
 @recipe_option
+@cflags_option
 @click.pass_obj
 def command(
     compiler: docc.Compiler,
@@ -63,13 +67,14 @@ def command(
     target: str,
     strict: bool,
     recipe: Path | None,
+    cflags: str,
 ) -> None:
     from docc_cli.programs import find_program
 
     emit = emit or _BY_SUFFIX.get(output.suffix.lower(), "source")
     if emit == "library" and output == Path("-"):
         raise click.UsageError("name the library, as in -o libkernel.so")
-    chosen = find_program(program, arguments)
+    chosen = find_program(program, arguments, cflags)
     if chosen.function is None and arguments:
         raise click.UsageError(f"{chosen.path} fixes its own types: give no arguments")
     if output.exists() and output.samefile(chosen.path):
@@ -78,6 +83,10 @@ def command(
         raise click.UsageError(f"writing {output} would overwrite the recipe")
     if recipe and emit in ("json", "text") and not optimized:
         raise click.UsageError("add --optimized to write the SDFG that the recipe makes")
+    is_plain = emit == "source" and target == "auto" and not recipe
+    if is_plain and (whole := chosen.rewritten(compiler, strict=strict)):
+        _write(output, whole.source)
+        return
     sdfg = chosen.sdfg(compiler)
 
     if emit == "library":

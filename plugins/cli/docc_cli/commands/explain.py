@@ -12,6 +12,7 @@ from docc.session import Remark
 from docc_cli.options import (
     PROGRAM_HELP,
     PROGRAM_SETTINGS,
+    cflags_option,
     recipe_option,
     strict_option,
     target_option,
@@ -22,11 +23,13 @@ _BRIDGE = 6
 
 _HELP = f"""Show what the optimizer does with each line, and why.
 
-{PROGRAM_HELP} Nothing is built or run.
+{PROGRAM_HELP} Nothing is built or run. For a C file with no function and no further options,
+it shows what `docc cc` does with each loop nest.
 
 \b
 Examples:
   docc explain heat.py:step 'float64[100,100]' 0.1
+  docc explain solver.c --cflags '-Iinclude'
   docc explain step.json --target host --steps --save-recipe recipe.json
 """
 
@@ -45,6 +48,7 @@ Examples:
 @target_option
 @strict_option
 @recipe_option
+@cflags_option
 @click.pass_obj
 def command(
     compiler: docc.Compiler,
@@ -58,15 +62,20 @@ def command(
     target: str,
     strict: bool,
     recipe: Path | None,
+    cflags: str,
 ) -> None:
     from docc.nest import Nest
     from docc_cli.output import duration
     from docc_cli.programs import find_program
     from docc_cli.verdicts import verdicts
 
-    chosen = find_program(program, arguments)
+    chosen = find_program(program, arguments, cflags)
     if save_recipe and save_recipe.exists() and save_recipe.samefile(chosen.path):
         raise click.UsageError(f"writing {save_recipe} would overwrite the program")
+    is_plain = target == "auto" and not (recipe or steps or loops or timings or save_recipe)
+    if is_plain and (whole := chosen.rewritten(compiler, strict=strict)):
+        click.echo("\n".join(listing(whole.remarks)) or "The file has no loops.")
+        return
     sdfg = chosen.sdfg(compiler)
     report = compiler.optimize(sdfg, target, strict=strict, recipe=recipe)
     levels = {kind.name: kind.level for kind in compiler.provided("docc_schedule_kinds")}
@@ -105,14 +114,24 @@ def listing(remarks: Iterable[Remark]) -> Iterator[str]:
     yield from unplaced
 
 
+def _lines(file: str) -> list[str]:
+    """A file need not be in Python's encoding, nor exist."""
+    if known := linecache.getlines(file):
+        return known
+    try:
+        return Path(file).read_text(encoding="latin-1").split("\n")
+    except OSError:
+        return []
+
+
 def _annotated(file: str, messages: dict[int, list[str]]) -> Iterator[str]:
-    shown = min(messages) - 1
+    shown, lines = min(messages) - 1, _lines(file)
     for line in sorted(messages):
         if line - shown - 1 > _BRIDGE:
             yield "  ... |"
             shown = line - 1
         for number in range(shown + 1, line + 1):
-            text = linecache.getline(file, number).expandtabs().rstrip()
+            text = "".join(lines[number - 1 : number]).expandtabs().rstrip()
             yield f"{number:>5} | {text}".rstrip()
         shown = line
         indent = " " * (len(text) - len(text.lstrip()))

@@ -12,6 +12,7 @@ from docc_cli.errors import InputError
 from docc_cli.options import (
     PROGRAM_HELP,
     PROGRAM_SETTINGS,
+    cflags_option,
     recipe_option,
     strict_option,
     target_option,
@@ -46,6 +47,7 @@ Examples:
 @target_option
 @strict_option
 @recipe_option
+@cflags_option
 @click.pass_obj
 def command(
     compiler: docc.Compiler,
@@ -57,6 +59,7 @@ def command(
     target: str,
     strict: bool,
     recipe: Path | None,
+    cflags: str,
 ) -> None:
     import numpy as np
 
@@ -66,7 +69,7 @@ def command(
 
     if output and output.suffix != ".npz":
         raise click.BadParameter("the name must end in .npz", param_hint="--output")
-    chosen = find_program(program, arguments)
+    chosen = find_program(program, arguments, cflags)
     if check and chosen.function is None:
         raise click.UsageError("--check needs a Python function to compare with")
     kernel = chosen.kernel(compiler, target, strict=strict, recipe=recipe)

@@ -1,0 +1,121 @@
+"""From a lifted nest to the C of its kernel, and from all of these to one file."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, frozen
+
+from docc.compiler import default_compiler
+from docc.ir import SDFG, Container, Map, Memlet
+from docc.ir.traversal import walk
+from docc.session import Options, Remark, Session
+from docc.symbolic import ZERO
+from docc.validation import validate
+from docc_c.embedding.entry import Entry, member_offset
+from docc_c.lifting.nests import Lifted
+from docc_c.lifting.values import Unliftable
+from docc_c.settings import Settings
+from docc_sdk.cgen import CEmitter, c_type
+from docc_sdk.cgen.program import code_flags, common_declarations, static_kernel
+from docc_sdk.native.machine import Machine
+from docc_sdk.pipeline import cpu_pipeline
+
+_THREADS, _VECTORS = "openmp.parallel", "host.simd"
+#: The file may follow the user's preprocessed text, where no header can be included again.
+_PREAMBLE = "\n".join(
+    [
+        "#if __has_include(<features.h>)\n#include <features.h>\n#endif",
+        *(
+            f"#define {name}_t __{name.upper()}_TYPE__"
+            for name in (
+                *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64, "ptr")),
+                "size",
+            )
+        ),
+        "#define INT64_MIN (-__INT64_MAX__ - 1)\n",
+    ]
+)
+
+
+@frozen
+class Kernel:
+    #: That of its entry point. Linkers keep one of those that have the same name.
+    name: str
+    entry: Entry
+    text: str
+    helpers: Sequence[str]
+    flags: Sequence[str]
+    remarks: Sequence[Remark]
+
+
+class _Emitter(CEmitter):
+    """An array of rows is passed as its table of pointers."""
+
+    is_interruptible = False
+
+    def __init__(self, sdfg: SDFG, session: Session, lifted: Lifted) -> None:
+        super().__init__(sdfg, session)
+        self._lifted = lifted
+        self.snippets.include(Path(__file__).with_name("c") / "entry.c")
+
+    def element(self, memlet: Memlet, *, is_read: bool = True) -> str:
+        array = self._lifted.arrays.get(memlet.container)
+        if array is None or array.base.kind != "rows":
+            return super().element(memlet, is_read=is_read)
+        row, *others = memlet.subscripts
+        table, pitch = self.name(memlet.container), array.base.pitch
+        start = f"*(char *const *)((const char *){table} + ({self.integer(row * pitch)}))"
+        if (offset := member_offset(array)) is not ZERO:
+            start += f" + {offset}"
+        index = self.offset(evolve(memlet, subscripts=(ZERO, *others)))
+        return f"(({c_type(memlet.dtype)} *)({start}))[{index}]"
+
+    def may_copy(self, array: Container) -> bool:
+        is_foreign = self.ownership.holder(array.name) in self._lifted.arrays
+        return array.name in self._lifted.covered if is_foreign else super().may_copy(array)
+
+
+def kernel_of(lifted: Lifted, settings: Settings) -> Kernel:
+    session = Session(Options("c", settings.strict), _provided)
+    kinds = {kind.name for kind in _provided("docc_schedule_kinds")}
+    thread, vector = (name if name in kinds else None for name in (_THREADS, _VECTORS))
+    machine = evolve(
+        Machine.host(),
+        vector_bytes=settings.vector_bytes,
+        vector_registers=settings.vector_registers,
+    )
+    validate(lifted.sdfg)
+    sdfg = session.run(cpu_pipeline(thread=thread, vector=vector, machine=machine), lifted.sdfg)
+    session.check(sdfg, "the optimizer")
+    is_reordered = any(step.transformation == "interchange" for step in session.steps)
+    if settings.min_work and not (is_reordered or any(isinstance(n, Map) for n in walk(sdfg.body))):
+        why = "".join(f": {each.message}" for each in session.remarks[:1])
+        raise Unliftable(f"there is nothing to gain{why}")
+    emitter = _Emitter(sdfg, session, lifted)
+    text = static_kernel(emitter)
+    entry = Entry(lifted, emitter.kernel_name, settings.min_work)
+    body = "\n".join(entry.function.lines)
+    identity = hashlib.sha256(repr((text, body, settings)).encode()).hexdigest()[:16]
+    name = f"docc_{emitter.kernel_name}_{identity}"
+    head = f'__attribute__((weak, visibility("hidden"))) int {name}(docc_word *docc_words)'
+    text += f"\n{head} {{\n{body}\n}}\n"
+    # The threads are plain ones, so that the user's program needs no OpenMP runtime.
+    flags = [flag for flag in emitter.flags if flag != "-fopenmp"]
+    return Kernel(name, entry, text, emitter.snippets.needed_by(text), flags, session.remarks)
+
+
+def kernel_file(kernels: Sequence[Kernel], *, strict: bool) -> tuple[str, tuple[str, ...]]:
+    """The text of the file, and the flags that it needs."""
+    helpers = dict.fromkeys(helper for kernel in kernels for helper in kernel.helpers)
+    flags = dict.fromkeys(flag for kernel in kernels for flag in kernel.flags)
+    parts = [_PREAMBLE, common_declarations(), *helpers, *(kernel.text for kernel in kernels)]
+    return "\n".join(parts), (*code_flags(strict=strict), *flags)
+
+
+def _provided(hook: str) -> list[Any]:
+    """A library's implementation would add to what the user's program is linked with."""
+    return [] if hook.startswith("docc_library") else default_compiler().provided(hook)

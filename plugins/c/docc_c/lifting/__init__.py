@@ -1,0 +1,1 @@
+"""Statements of C as an SDFG, with what must hold for it to mean the same."""

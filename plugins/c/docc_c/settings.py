@@ -1,0 +1,27 @@
+"""What the flags of a build say about a C file. The driver imports this, so it stays light."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    #: What libclang must know to read preprocessed text as the user's compiler does.
+    parser_flags: tuple[str, ...] = ()
+    #: Whether signed overflow is defined.
+    signed_wraps: bool = False
+    #: Whether objects of different types are known to be apart.
+    strict_aliasing: bool = False
+    #: Whether the functions of math.h are the standard ones.
+    has_builtins: bool = True
+    #: Whether another library may replace the functions of the file that are not static.
+    is_interposable: bool = False
+    #: Forbid reordering sums of floats and fusing multiply-adds.
+    strict: bool = False
+    #: A nest of fewer additions than this runs as it was written.
+    min_work: int = 4096
+    #: The vectors of the CPU that the flags name.
+    vector_bytes: int = 16
+    vector_registers: int = 16
+    #: The flags that name the CPU. Kernels that differ in these alone get different names.
+    machine_flags: tuple[str, ...] = ()

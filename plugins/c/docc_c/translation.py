@@ -1,0 +1,158 @@
+"""From the preprocessed text of a file to that with its nests replaced by kernels."""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+
+from attrs import define, field, frozen
+
+from docc.analysis import combined, work
+from docc.errors import CompileError, Location
+from docc.session import Remark
+from docc_c.embedding import site
+from docc_c.embedding.kernels import Kernel, kernel_file, kernel_of
+from docc_c.embedding.regions import Regions, extent
+from docc_c.lifting.nests import Region, lift_region
+from docc_c.lifting.values import Unliftable
+from docc_c.settings import Settings
+from docc_c.syntax.reading import read_functions
+from docc_c.syntax.text import Text
+from docc_c.syntax.tree import Function, Node
+from docc_c.syntax.usage import Usages
+
+#: What makes code of a whole file, or of one function, differ from that of a separate kernel.
+_FILE_PRAGMA = re.compile(
+    r"STDC (FENV_ACCESS ON|FP_CONTRACT OFF)|GCC (optimize|target)|clang (attribute|fp|optimize)"
+    r"|float_control|omp (begin )?declare target|acc routine|scalar_storage_order"
+)
+_ATTRIBUTE = re.compile(
+    rb"[(,:]\s*_*(target\w*?|optimize|optnone|naked|interrupt|simd)_*\s*[(),\]]"
+)
+_ENVIRONMENT = re.compile(rb"\b(fe(?:test|clear|set|get|hold|enable)\w+|_mm_setcsr)\s*\(")
+
+
+@frozen
+class Translation:
+    #: The preprocessed text, on the same lines, with calls of the kernels.
+    program: bytes
+    #: The kernels as a C file of its own, or nothing, and the flags that this file needs.
+    kernels: str = ""
+    flags: tuple[str, ...] = ()
+    #: For each nest, whether it was lifted, or why not.
+    verdicts: tuple[Remark, ...] = ()
+    #: The decisions of the optimizer.
+    remarks: tuple[Remark, ...] = ()
+    #: Faults of docc itself, each of which has left a nest as it was written.
+    warnings: tuple[Remark, ...] = ()
+
+
+def translate(text: Text, settings: Settings) -> Translation:
+    try:
+        functions = read_functions(text, settings)
+    except CompileError as error:
+        place = text.location(text.loops[0]) if text.loops else None
+        return Translation(text.data, verdicts=(Remark(f"not lifted: {error.message}", place),))
+    if any(not text.is_system(m.start()) for m in re.finditer(rb"may_alias", text.data)):
+        settings = settings._replace(strict_aliasing=False)
+    translator = _Translator(text, settings)
+    for function in functions:
+        if text.has_loops(function.start, function.end):
+            translator.function(function)
+    return translator.result()
+
+
+@define
+class _Translator:
+    text: Text
+    settings: Settings
+    _usages: Usages = field(factory=Usages)
+    _kernels: list[Kernel] = field(factory=list)
+    _insertions: list[tuple[int, bytes]] = field(factory=list)
+    _verdicts: list[Remark] = field(factory=list)
+    _warnings: list[Remark] = field(factory=list)
+
+    def function(self, function: Function) -> None:
+        place = self.text.location(function.start)
+        try:
+            obstacle = self._obstacle(function)
+            if not obstacle:
+                Regions(function, self.text, self._usages, self._take, self._refuse).search()
+        except RecursionError:
+            obstacle = "it is nested too deeply"
+        except Exception as error:  # A valid file must build, whatever is wrong with docc.
+            obstacle = self._fault(error, place)
+        if obstacle:
+            self._verdicts.append(Remark(f"not lifted: in `{function.name}`, {obstacle}", place))
+
+    def result(self) -> Translation:
+        parts, position = [], 0
+        for place, addition in sorted(self._insertions, key=lambda each: each[0]):
+            parts += [self.text.data[position:place], addition]
+            position = place
+        kernels = self._kernels
+        source, flags = kernel_file(kernels, strict=self.settings.strict) if kernels else ("", ())
+        return Translation(
+            b"".join([*parts, self.text.data[position:]]),
+            source,
+            flags,
+            tuple(self._verdicts),
+            tuple(remark for kernel in kernels for remark in kernel.remarks),
+            tuple(self._warnings),
+        )
+
+    def _obstacle(self, function: Function) -> str:
+        text = self.text
+        if function.problem:
+            return f"libclang says: {function.problem}"
+        for place, words in text.pragmas(0, function.end):
+            if _FILE_PRAGMA.match(words) and not text.is_system(place):
+                return f"`#pragma {words}` may be in force"
+        head = max(text.data.rfind(mark, 0, function.start) for mark in (b";", b"}")) + 1
+        if match := _ATTRIBUTE.search(text.data, head, function.body.start):
+            if re.search(rb"__attribute|\[\[", text.data[head : match.end()]):
+                return f"the attribute `{match[1].decode()}` is in force"
+        if match := _ENVIRONMENT.search(text.data, function.start, function.end):
+            return f"`{match[1].decode()}` uses the floating-point environment"
+        return ""
+
+    def _take(self, region: Region) -> None:
+        place, least = self.text.location(region.statements[0].start), self.settings.min_work
+        name = f"lifted_{region.function.name}_{len(self._kernels) + 1}"
+        try:
+            lifted = lift_region(
+                re.sub(r"\W", "_", name), region, self.text, self._usages, self.settings
+            )
+            amount = work(lifted.sdfg.body)
+            if (amount.is_constant and amount.constant < least) or not combined(
+                lifted.sdfg.body
+            ).has_loops:
+                raise Unliftable("it has too little work")
+            start, end = extent(region, self.text)
+            kernel = kernel_of(lifted, self.settings)
+        except Unliftable:
+            raise
+        except RecursionError:
+            raise Unliftable("it is nested too deeply") from None
+        except Exception as error:
+            raise Unliftable(self._fault(error, place)) from None
+        self._kernels.append(kernel)
+        self._insertions += [(start, site.before(lifted, kernel, least)), (end, site.AFTER)]
+        for loop in (each for each in region.statements if each.is_loop):
+            self._verdicts.append(Remark("lifted", self.text.location(loop.start)))
+
+    def _refuse(self, node: Node, error: Unliftable) -> None:
+        place, cause = self.text.location(node.start), error.location
+        where = ""
+        if cause and cause != place:
+            where = f" (line {cause.line})" if cause.file == place.file else f" ({cause})"
+        self._verdicts.append(Remark(f"not lifted: {error.message}{where}", place))
+
+    def _fault(self, error: Exception, place: Location) -> str:
+        if os.environ.get("DOCC_VERIFY_PASSES", "0") not in ("", "0"):
+            traceback.print_exception(error)
+        message = error.message if isinstance(error, CompileError) else error
+        cause = f"docc has failed with {type(error).__name__}: {message}"
+        self._warnings.append(Remark(f"{cause}; the code is compiled as it was written", place))
+        return cause
