@@ -137,6 +137,7 @@ class _Writer:
         for _ in range(self.random.randint(1, 3)):
             patterns = [self.temporary, self.temporary, self.product, self.dense, self.stencil]
             patterns += [self.statement, self.vectors, self.windows]
+            patterns += [self.triangle, self.triangle, self.pivots, self.scratch]
             self.random.choice([self.loop] * 4 + patterns)()
         self.b.returns(total)
         return self.b.finish()
@@ -354,6 +355,70 @@ class _Writer:
             self.loop(bounds, lambda: nested(depth - 1) if depth > 1 else update())
 
         nested(3)
+
+    def triangle(self):
+        """A factorization, a solve or a table of intervals, or something close to one."""
+        matrices = self.arrays[:3]
+        main = self.random.choice(matrices)
+
+        def some():
+            return main if self.chance(0.6) else self.random.choice(matrices)
+
+        def at(array, i, j):
+            return array[self.random.choice([(i, j)] * 3 + [(j, i)])]
+
+        def beside():
+            i, j = self.variables[-2:]
+            other = self.random.choice([some()[j, j], some()[i, i], some()[j, i], some()[i + 1, j]])
+            own = main[i, j] if self.chance(0.8) else const(1, self.dtype)
+            self.b.assign(main[i, j], op(self.random.choice(["add", "add", "max"]), own, other))
+
+        def update():
+            i, j, k = self.variables[-3:]
+            terms = [at(some(), i, k) + at(some(), k, j) for _ in range(self.random.randint(1, 2))]
+            self.b.assign(main[i, j], sum(terms, main[i, j]))
+
+        def element():
+            i, j = self.variables[-2:]
+            ranges = [(0, j), (0, j), (0, i), (0, j + 1), (i, j), (i + 1, self.n), (0, self.m)]
+            if self.chance(0.3):
+                beside()
+            self.loop(self.random.choice(ranges), update)
+            if self.chance(0.5):
+                beside()
+
+        def row():
+            i = self.variables[-1]
+            halves = [(0, i), (i, self.n)]
+            for bounds in self.random.choice([halves, halves[:1], halves[1:], [(0, self.n)]]):
+                self.loop(bounds, element)
+
+        self.loop((0, self.n), row)
+
+    def pivots(self):
+        """An update of a matrix from one of its own rows and columns."""
+        array = self.random.choice(self.arrays[:3])
+
+        def update():
+            k, i, j = self.variables[-3:]
+            value = array[i, k] + array[k + self.random.randint(0, 1), j]
+            self.b.assign(array[i, j], op("min", array[i, j], value))
+
+        self.loop((0, self.m), lambda: self.loop((0, self.n), lambda: self.loop(None, update)))
+
+    def scratch(self):
+        """Iterations that share an argument as their scratch array."""
+        line, matrix = self.random.choice(self.arrays[3:5]), self.random.choice(self.arrays[:3])
+
+        def use():
+            i, j = self.variables[-2:]
+            self.b.assign(matrix[i, j], line[j + self.chance(0.2)] + self.value(0))
+
+        def each():
+            self.loop((0, self.m), lambda: self.b.assign(line[self.variables[-1]], self.value(1)))
+            self.loop((0, self.m) if self.chance(0.8) else None, use)
+
+        self.loop((0, self.n), each)
 
     def vectors(self):
         """A loop of sums into a temporary, which end up in a row, a column or somewhere else."""

@@ -12,6 +12,7 @@ from docc.analysis.effects import share_memory
 from docc.analysis.facts import entry_conditions
 from docc.ir import Allocate, Block, Body, Container, Define, DType, For, If, Map, Node
 from docc.ir.traversal import bodies, declared
+from docc_host.columns import prefetches
 from docc_sdk.cgen import (
     CEmitter,
     CSchedule,
@@ -223,6 +224,10 @@ class _Strips:
             head = f"for (int64_t {index} = {low}; {index} < {high}; ++{index})"
             with emitter.block(head, *entry_conditions(node)):
                 emitter.pay_for(node, self.lanes)
+                if "lanes" not in dict(self.loop.schedules[0].attributes):  # Else it is a tile.
+                    strip = self.loop.variable, self.lanes, self.varying, self.first
+                    for line in prefetches(emitter, node, *strip):
+                        emitter.line(line)
                 self._body(node.body, stop)
         elif isinstance(node, If):
             with emitter.block(f"if ({emitter.condition(node.condition)})", node.condition):

@@ -6,7 +6,8 @@ from docc.analysis import accesses, combined, effects
 from docc.analysis.dependences import conflicts, later, shared_accesses
 from docc.analysis.effects import names_used
 from docc.analysis.facts import entry_conditions
-from docc.ir import Guard
+from docc.ir import Body, Guard
+from docc.ir.traversal import declared
 from docc.nest import Nest, Site
 from docc.symbolic import symbol
 from docc_sdk.transforms.editing import (
@@ -18,23 +19,30 @@ from docc_sdk.transforms.editing import (
     require_whole_iterations,
     stays_in_bounds,
 )
+from docc_sdk.transforms.precedence import require_plain
 
 
 @frozen
 class Distribute(LoopStep):
     """Cut a loop in two before the statement at `position` of its body.
 
-    for i: S(i); T(i)   ->   for i: S(i); for i: T(i)
+        for i: S(i); T(i)   ->   for i: S(i); for i: T(i)
+
+    With `alone`, the second loop gets only that statement, and those after it stay in the first.
     """
 
     name = "distribute"
     position: int = 1
+    alone: bool = False
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         loop, containers = site.loop, nest.containers
-        if not 0 < self.position < len(loop.body):
+        if not 0 < self.position + self.alone < len(loop.body):
             raise Refused(f"loop `{loop.variable}` has {len(loop.body)} statements")
         head, tail = loop.body[: self.position], loop.body[self.position :]
+        if self.alone:
+            _require_free_to_go_last(tail, nest, site)
+            head, tail = head + tail[1:], tail[:1]
         require_whole_iterations(loop)
         require_one_kind_of_error(loop.body)
         if combined(head).jumps:
@@ -61,3 +69,13 @@ class Distribute(LoopStep):
         return editor.put(
             nest, site, [evolve(loop, body=head), *editor.cloned([evolve(loop, body=tail)])]
         )
+
+
+def _require_free_to_go_last(nodes: Body, nest: Nest, site: Site) -> None:
+    """Within one iteration, the nodes after the first must not depend on it."""
+    require_plain(site.loop)
+    if name := declared(nodes[0]):
+        raise Refused(f"the statement declares `{name}`")
+    varying, facts = combined(nodes).declares, site.facts.inside(site.loop)
+    first, rest = accesses(nodes[:1]), accesses(nodes[1:])
+    require_none(conflicts(first, rest, varying, [], facts, nest.containers), nest)

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from attrs import evolve, frozen
 
-from docc.analysis import combined, effects
-from docc.analysis.effects import share_memory
+from docc.analysis import accesses, combined, effects
+from docc.analysis.dependences import conflicts
 from docc.ir import Allocate, Block, For, Memlet, Scalar
 from docc.ir.scalars import memlets
 from docc.ir.traversal import map_symbolic
@@ -52,8 +52,11 @@ class ExpandInPlace(LoopStep):
         if combined(lifetime).jumps or combined(lifetime).may_raise:
             raise Refused("an iteration may not get to the assignment")
         # One assignment has read all that it needs before it writes.
-        touched = combined(middle if isinstance(first, Block) else (first, *middle)).containers
-        if share_memory([element.container], touched | effects(last).reads, nest.containers):
+        touched = accesses(middle if isinstance(first, Block) else (first, *middle))
+        touched += [access for access in accesses([last]) if not access.is_write]
+        written = [access for access in accesses([last]) if access.is_write]
+        facts = site.facts.inside(loop)
+        if any(conflicts(written, touched, declared, [], facts, nest.containers)):
             raise Refused(f"`{element.container}` is used while `{name}` is")
 
         def moved(memlet: Memlet) -> Scalar:
@@ -65,6 +68,7 @@ class ExpandInPlace(LoopStep):
 
         dropped = (Allocate(name), last) if block.value == reads[0] else (Allocate(name),)
         body = replace_memlets([node for node in loop.body if node not in dropped], moved)
+        body = tuple(node for node in body if node != Block(element, element))
         return nest.replace(site, [evolve(loop, body=body)])
 
 

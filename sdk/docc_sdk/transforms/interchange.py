@@ -10,6 +10,7 @@ from docc.analysis.facts import entry_conditions
 from docc.ir import For
 from docc.nest import Nest, Site
 from docc.symbolic import Cond, Expr, maximum, minimum, symbol
+from docc_sdk.transforms.bounds import hull, is_affine, unfolded
 from docc_sdk.transforms.editing import (
     LoopStep,
     Refused,
@@ -52,26 +53,24 @@ def _exchanged_bounds(
     outer: For, inner: For, domain: Sequence[Cond], facts: Facts
 ) -> tuple[For, For]:
     """The bounds of a nest that is not rectangular, by Fourier-Motzkin elimination."""
-    lows, highs = _bounds(outer.variable, domain)
-    without = [c for c in domain if outer.variable not in c.symbols]
-    projected = [*without, *(low <= high for low in lows for high in highs)]
-    first, last = _bounds(inner.variable, projected)
-    if not (first and last):
+    names = {outer.variable, inner.variable}
+    domain = [part for condition in domain for part in unfolded(condition, names)]
+    if any(names.isdisjoint(c.symbols) and not facts.proves(c) for c in domain):
         raise Refused("the bounds of the loops are not affine")
-    inner = evolve(
-        inner, start=facts.simplify(maximum(*first)), stop=facts.simplify(minimum(*last) + 1)
-    )
+    lows, highs = _bounds(outer.variable, domain)
+    if not (lows and highs):
+        raise Refused("the bounds of the loops are not affine")
+    first, end = hull(inner.variable, domain, {outer.variable}, facts)
+    inner = evolve(inner, start=first, stop=end)
     inside = facts.inside(inner)
-    start, stop = inside.simplify(maximum(*lows)), inside.simplify(minimum(*highs) + 1)
-    return evolve(outer, start=start, stop=stop), inner
+    start, stop = maximum(*lows), minimum(*(high + 1 for high in highs))
+    return evolve(outer, start=inside.simplify(start), stop=inside.simplify(stop)), inner
 
 
 def _bounds(name: str, conditions: Sequence[Cond]) -> tuple[list[Expr], list[Expr]]:
     """The inclusive lower and upper bounds that some conditions give for a symbol."""
     mentioning = [condition for condition in conditions if name in condition.symbols]
-    for condition in mentioning:
-        scale = condition.expr.coefficient(name)
-        if condition.kind != "ge" or scale is None or not scale.is_constant:
-            raise Refused("the bounds of the loops are not affine")
+    if not all(is_affine(condition, [name]) for condition in mentioning):
+        raise Refused("the bounds of the loops are not affine")
     facts = Facts(mentioning)
     return list(facts.bounds(name, upper=False)), list(facts.bounds(name, upper=True))

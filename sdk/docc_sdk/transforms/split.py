@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cmp_to_key
 
 from attrs import evolve, frozen
@@ -26,21 +26,26 @@ class Split(LoopStep):
     name = "split"
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
-        loop, facts = site.loop, site.facts
-        if Break in combined(loop.body).jumps:
-            raise Refused(f"loop `{loop.variable}` may be left early")
-        cuts = cut_points(loop, facts)
+        cuts = cut_points(site.loop, site.facts)
         if not 0 < len(cuts) <= _MOST_CUTS:
             raise Refused(f"the conditions in the loop change at {len(cuts)} places")
-        editor, start = Editor.of(nest), loop.start
-        parts: list[Node] = []
-        for cut in [*cuts, loop.stop]:
-            parts += editor.cloned([evolve(loop, start=start, stop=minimum(cut, loop.stop))])
-            start = facts.simplify(maximum(start, cut))
-        fits = facts.simplify(no_overflow(cuts, nest))
-        if fits is not TRUE:
-            parts = [If(fits, tuple(parts), (loop,), location=loop.location)]
-        return editor.put(nest, site, parts)
+        return cut_at(cuts, nest, site)
+
+
+def cut_at(cuts: Sequence[Expr], nest: Nest, site: Site) -> Nest:
+    """One copy of a loop for each range between the cuts."""
+    loop, facts = site.loop, site.facts
+    if Break in combined(loop.body).jumps:
+        raise Refused(f"loop `{loop.variable}` may be left early")
+    editor, start = Editor.of(nest), loop.start
+    parts: list[Node] = []
+    for cut in [*cuts, loop.stop]:
+        parts += editor.cloned([evolve(loop, start=start, stop=minimum(cut, loop.stop))])
+        start = facts.simplify(maximum(start, cut))
+    fits = facts.simplify(no_overflow(cuts, nest))
+    if fits is not TRUE:
+        parts = [If(fits, tuple(parts), (loop,), location=loop.location)]
+    return editor.put(nest, site, parts)
 
 
 def cut_points(loop: For, facts: Facts) -> list[Expr]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
-from docc.analysis import combined, parallelism
-from docc.ir import Body, For, Node
+from docc.analysis import combined, effects, parallelism
+from docc.ir import Body, For, Map, Node
 from docc.nest import Nest, Site
-from docc.symbolic import maximum, symbol
+from docc.symbolic import maximum, minimum, symbol
 from docc_sdk.transforms.editing import (
     Editor,
     LoopStep,
@@ -24,11 +24,17 @@ class UnrollAndJam(LoopStep):
 
         for i: for k: S(i, k)   ->   for i by 2: for k: S(i, k); S(i + 1, k)
 
-    A loop for the iterations that are left over follows.
+    A loop for the iterations that are left over follows. Of an innermost loop whose range moves
+    with the iteration, the copies share the part that they all have.
     """
 
     name = "unroll_and_jam"
     factor: int = 4
+
+    def require_unmapped(self, nest: Nest, site: Site) -> None:
+        """The loop touches the same elements afterwards, so the proofs of maps around it hold."""
+        if Map in effects(site.loop).kinds:
+            raise Refused("the nest is already mapped to threads or vectors")
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         loop = site.loop
@@ -53,12 +59,27 @@ def _jammed(editor: Editor, copies: Sequence[Body]) -> Body:
     for nodes in zip(*copies, strict=True):
         loops = [node for node in nodes if isinstance(node, For)]
         if len({(each.start, each.stop) for each in loops}) == 1 and not _jumps(loops[0]):
-            shared = symbol(loops[0].variable)
-            bodies = [editor.substituted(each.body, {each.variable: shared}) for each in loops]
-            result.append(evolve(loops[0], body=_jammed(editor, bodies)))
+            result.append(_together(editor, loops))
+        elif loops and not _jumps(loops[0]) and not combined(loops[0].body).has_loops:
+            result += _ragged(editor, loops)
         else:
             result += nodes
     return tuple(result)
+
+
+def _together(editor: Editor, loops: Sequence[For]) -> For:
+    shared = symbol(loops[0].variable)
+    bodies = [editor.substituted(each.body, {each.variable: shared}) for each in loops]
+    return evolve(loops[0], body=_jammed(editor, bodies))
+
+
+def _ragged(editor: Editor, loops: Sequence[For]) -> Body:
+    """What each loop does before the range that all have, that range, and what is left of each."""
+    start, stop = maximum(*(x.start for x in loops)), minimum(*(x.stop for x in loops))
+    heads = [evolve(x, stop=minimum(start, x.stop)) for x in loops if x.start is not start]
+    tails = [evolve(x, start=maximum(start, stop)) for x in loops if x.stop is not stop]
+    before, after = editor.cloned(heads), editor.cloned(tails)
+    return (*before, evolve(_together(editor, loops), start=start, stop=stop), *after)
 
 
 def _jumps(loop: For) -> bool:

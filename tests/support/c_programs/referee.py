@@ -56,6 +56,8 @@ def build(compiler, path, timeout):
     flags = flags_of(path.read_text())
     if compiler is not DOCC:
         flags = [flag for flag in flags if not flag.startswith("-fdocc")]
+    elif "-fdocc-strict" in flags:  # That flag is about kernels, and this about the code around.
+        flags.append("-ffp-contract=off")
     executable = path.with_name(f"built-by-{compiler[0]}")
     status, _, log = execute([*compiler, *flags, path, "-o", executable, "-lm"], timeout)
     if status:

@@ -12,7 +12,7 @@ from attrs import define, evolve, field
 
 from docc.analysis import Facts
 from docc.ir import Body, Container, Memlet, View
-from docc.symbolic import ONE, ZERO, Expr, exact_quotient, expr, maximum, symbol, total
+from docc.symbolic import ONE, ZERO, Cond, Expr, exact_quotient, expr, maximum, symbol, total
 from docc_c.lifting.memory import Access, Array, Memory, in_range
 from docc_c.lifting.ranges import usual
 from docc_c.lifting.subscripts import delinearize
@@ -26,6 +26,8 @@ ROW_STRIDE = expr((1 << 31) - 1)
 @define
 class Layout:
     memory: Memory
+    #: Whether the original code stands by, for the smallest sizes.
+    may_assume: bool = False
     #: Each array's container, and then the view of it that has more axes.
     containers: dict[Array, list[str]] = field(factory=dict)
     #: The arrays of which the region writes every element, and touches nothing else.
@@ -138,6 +140,9 @@ class Layout:
             for last, is_reached in found:
                 if facts.proves(is_reached & (last >= -1)):
                     return last + 1
+                if self.may_assume and _excludes_only_tiny(is_reached & (last >= -1), facts):
+                    self.memory.builder.assume(is_reached & (last >= -1))
+                    return last + 1
                 if facts.given(last >= 0).proves(is_reached):
                     return maximum(last + 1, 0)
             return ZERO
@@ -174,6 +179,14 @@ class Layout:
             ranges.holds((index >= 0) & (index < extent), access.facts)
             for access, (index,) in subscripts.items()
         )
+
+
+def _excludes_only_tiny(condition: Cond, facts: Facts) -> bool:
+    """Whether a condition asks no more than that sizes which are positive are at least 3."""
+    sizes = [symbol(name) for name in sorted(condition.symbols)]
+    return all(facts.proves(size > 0) for size in sizes) and (
+        facts.given(*(size >= 3 for size in sizes)).proves(condition) and facts.allows(condition)
+    )
 
 
 def _indices(access: Access) -> list[Expr]:

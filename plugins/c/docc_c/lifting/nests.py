@@ -98,7 +98,10 @@ class _Attempt(Loops):
             self._give_up_holding(pair, held)
         if len(self.unsafe) > known:
             return None
-        layout, touched = Layout(self), combined(builder.scopes[0].nodes).containers
+        layout, touched = (
+            Layout(self, may_assume=True),
+            combined(builder.scopes[0].nodes).containers,
+        )
         for array in arrays:
             if array.name in touched:
                 layout.add(array)

@@ -149,6 +149,11 @@ class Ranges:
             scale = next((each for each in scales if each and each is not ZERO), ZERO)
             grows = scale.terms[0][1] > 0 if scale.terms else scale.constant > 0
             corner = {loop.name: loop.stop - 1 if grows else loop.start}
+            # At the tip of a triangle, the inner loop is empty.
+            lengths = [each.subs(corner) for each in entered]
+            if (back := max((1 - n.constant for n in lengths if n.is_constant), default=0)) > 0:
+                corner[loop.name] += -back if grows else back
+                entered.append(loop.stop - loop.start - back)
             value = value.subs(corner)
             entered = [*(each.subs(corner) for each in entered), loop.stop - loop.start]
         condition = all_of(each > 0 for each in entered)

@@ -16,6 +16,7 @@ from docc_sdk.pipeline.scheduler import (
     order,
     products,
     temporaries,
+    triangles,
     waves,
 )
 from docc_sdk.pipeline.scheduler.plan import Plan
@@ -45,15 +46,17 @@ class Schedule(Pass):
         plan.top_down(temporaries.stage)
         plan.top_down(products.tile_product)
         plan.top_down(bodies.call_matmul)
+        plan.top_down(triangles.tile_triangle)
         for _ in range(_ROUNDS):
             plan.top_down(order.order)
             plan.top_down(temporaries.fuse)
             if not plan.tidy():
                 break
             plan.top_down(temporaries.inline)
-        for visit in (bodies.unroll, bodies.split, bodies.version):
+        for visit in (bodies.unroll, bodies.split, bodies.version, bodies.isolate):
             plan.bottom_up(visit)
             plan.tidy()
+        plan.bottom_up(order.push_updates)
         plan.bottom_up(bodies.defer_guards)
         plan.top_down(bodies.accumulate)
         plan.bottom_up(waves.tile_over_time)

@@ -12,7 +12,16 @@ from docc.nest import LoopRole, Refusal
 from docc_sdk.pipeline.scheduler.contractions import is_long
 from docc_sdk.pipeline.scheduler.costs import body_cost, depth, is_short
 from docc_sdk.pipeline.scheduler.plan import Plan
-from docc_sdk.transforms import Accumulate, CallMatmul, DeferGuards, Split, Tile, Unroll, Version
+from docc_sdk.transforms import (
+    Accumulate,
+    CallMatmul,
+    DeferGuards,
+    Isolate,
+    Split,
+    Tile,
+    Unroll,
+    Version,
+)
 from docc_sdk.transforms.call_matmul import STRIP_ROWS, TOO_LARGE
 from docc_sdk.transforms.editing import band, trips
 
@@ -37,6 +46,19 @@ def split(plan: Plan, role: LoopRole) -> None:
     site = plan.nest.site(role)
     if depth(site.loop.body) == 0 and body_cost(site.loop.body) <= _GROWTH:
         plan.take(Split(role), "is cut where its conditions change")
+
+
+def isolate(plan: Plan, role: LoopRole) -> None:
+    """Where only the pivot's own row or column keeps a loop sequential."""
+    site = plan.nest.site(role)
+    if depth(site.loop.body) > 1 or body_cost(site.loop.body) > _GROWTH // 8 or is_short(site.loop):
+        return
+    with plan.all_or_nothing() as steps:
+        if plan.take(Isolate(role)) and not plan.is_parallel(site):
+            parts = plan.nest.children(role[:-1])[role[-1] :][:3]
+            steps.ok = all(map(plan.is_parallel, parts))
+    if steps.ok:
+        plan.say(site, "is cut around the iteration that writes what the others read")
 
 
 def defer_guards(plan: Plan, role: LoopRole) -> None:

@@ -12,6 +12,7 @@ from docc.ir import Allocate, Block, For, Memlet
 from docc.ir.scalars import memlets, transform
 from docc.nest import Nest
 from docc_sdk.pipeline.scheduler.costs import is_short, operations
+from docc_sdk.transforms.bounds import bound_symbols
 from docc_sdk.transforms.editing import band, private_temporaries, trips
 from docc_sdk.transforms.pack import prologue
 
@@ -47,6 +48,14 @@ class Contraction:
         )
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the loops are rectangular, and the target is not an operand too."""
+        names = {loop.variable for loop in self.loops}
+        return not any(names & bound_symbols(loop) for loop in self.loops) and all(
+            operand.container != self.block.target.container for operand, _ in self.sides
+        )
+
+    @property
     def is_window(self) -> bool:
         """Whether the sum has several loops, as that of a convolution does."""
         return len(self.depth) > 1
@@ -59,15 +68,13 @@ def contractions(nest: Nest, loop: For, around: Sequence[For] = ()) -> Iterator[
         if isinstance(node, For):
             yield from contractions(nest, node, loops)
         elif isinstance(node, Block) and len(loop.body) == 1 and len(loops) > 2:
-            if reduction_operator(node) and (found := _classified(nest, node, loops)):
+            if reduction_operator(node) and (found := classified(nest, node, loops)):
                 yield found
 
 
-def _classified(nest: Nest, block: Block, loops: tuple[For, ...]) -> Contraction | None:
+def classified(nest: Nest, block: Block, loops: tuple[For, ...]) -> Contraction | None:
     names = {loop.variable for loop in loops}
-    if block.target.dtype.is_complex or any(
-        names & (loop.start.symbols | loop.stop.symbols) for loop in loops
-    ):
+    if block.target.dtype.is_complex:
         return None
 
     def moving(memlet: Memlet) -> set[str]:
@@ -79,7 +86,7 @@ def _classified(nest: Nest, block: Block, loops: tuple[For, ...]) -> Contraction
         return outside | (names & effects(Block(memlet, memlet)).symbols)
 
     arrays = [m for m in memlets(block.value) if m != block.target and len(moving(m)) > 1]
-    if len(arrays) != 2 or any(each.container == block.target.container for each in arrays):
+    if len(arrays) != 2 or not all(each.subscripts for each in arrays):
         return None
     first, second, kept = map(moving, (*arrays, block.target))
     own = [

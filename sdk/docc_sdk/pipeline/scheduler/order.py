@@ -6,8 +6,9 @@ from docc.analysis import combined
 from docc.ir import For, Node
 from docc.nest import LoopRole
 from docc_sdk.pipeline.scheduler.costs import innermost_loops, is_short, stride_cost
+from docc_sdk.pipeline.scheduler.fission import keep_in_place
 from docc_sdk.pipeline.scheduler.plan import Plan
-from docc_sdk.transforms import Interchange
+from docc_sdk.transforms import Distribute, Interchange, PushUpdates
 from docc_sdk.transforms.editing import band
 
 
@@ -20,6 +21,28 @@ def order(plan: Plan, role: LoopRole) -> None:
         swapped = [_swap(plan, (*role, *[0] * level)) for level in range(size - 1)]
         if not any(swapped):
             return
+
+
+def push_updates(plan: Plan, role: LoopRole) -> None:
+    """For a recurrence whose loop over the earlier results goes down columns."""
+    site, containers = plan.nest.site(role), plan.nest.containers
+    inner, *others = [each.loop for each in plan.nest.children(role)] or [site.loop]
+    if others or combined(inner.body).has_loops or site.loop.variable not in inner.stop.symbols:
+        return
+    first, second = (stride_cost(loop, inner.body, containers) for loop in (site.loop, inner))
+    if not 0 < 2 * first < second or plan.is_parallel(site):
+        return
+    with plan.all_or_nothing() as steps:
+        keep_in_place(plan, role)
+        if inner is not site.loop.body[0] and PushUpdates(role).check(plan.nest):
+            # What sets each element's first value must come before all updates.
+            body = plan.nest.site(role).loop.body
+            position = next((p for p, node in enumerate(body) if isinstance(node, For)), 0)
+            if plan.take(Distribute(role, position)):
+                role = (*role[:-1], role[-1] + 1)
+        steps.ok = plan.take(PushUpdates(role))
+    if steps.ok:
+        plan.say(site, "passes each result on to the later ones, to go through memory in order")
 
 
 def _swap(plan: Plan, role: LoopRole) -> bool:

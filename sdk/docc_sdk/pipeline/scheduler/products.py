@@ -19,7 +19,9 @@ from docc_sdk.transforms import (
     Tile,
     UnrollAndJam,
     Vectorize,
+    Widen,
 )
+from docc_sdk.transforms.bounds import bound_symbols, window
 from docc_sdk.transforms.editing import band, is_mapped, private_temporaries
 from docc_sdk.transforms.pack import operands, prologue
 
@@ -43,9 +45,21 @@ def tile_product(plan: Plan, role: LoopRole) -> None:
             return
 
 
+def tile_any(plan: Plan, role: LoopRole) -> bool:
+    """Tile a nest that is one product, even over a triangle or in place."""
+    for each in contractions(plan.nest, plan.nest.site(role).loop):
+        with plan.all_or_nothing() as steps:
+            is_whole = (each.is_perfect or each.is_enclosed) and not each.is_window
+            steps.ok = is_whole and _matrices(plan, role, each)
+        if steps.ok:
+            return True
+    return False
+
+
 def _found(plan: Plan, role: LoopRole) -> list[Contraction]:
-    loop = plan.nest.site(role).loop
-    return [] if is_mapped(plan.nest, role) else list(contractions(plan.nest, loop))
+    if is_mapped(plan.nest, role):
+        return []
+    return [each for each in contractions(plan.nest, plan.nest.site(role).loop) if each.is_plain]
 
 
 def _alone(plan: Plan, role: LoopRole) -> bool:
@@ -87,7 +101,12 @@ def _matrices(plan: Plan, role: LoopRole, product: Contraction) -> bool:
     sides = sorted(product.sides, key=lambda side: product.loops.index(side[1][0]))
     if product.is_perfect:
         sides.sort(key=lambda side: -_stride(plan, side[1][0], target))
+    # All the lanes of a vector go through the same part of the sum.
+    (summed,) = product.depth
+    sides.sort(key=lambda side: not _bounds_sum(side[1][0], summed))
     (left, (row,)), (right, (column,)) = sides
+    if _bounds_sum(column, summed):
+        return False
     machine, itemsize = plan.machine, _packed_size(plan, product, right)
     lanes = 2 * machine.vector_bytes // itemsize
     # Each row in registers takes two vectors and a factor.
@@ -97,21 +116,29 @@ def _matrices(plan: Plan, role: LoopRole, product: Contraction) -> bool:
     room = machine.caches[1] // 4
     depth = max(machine.caches[0] // 2 // (lanes * itemsize), room // (64 * 8))
     rows = max(min(room // (depth * itemsize), 64) // held, 2) * held
-    sizes = {row: rows if product.is_perfect else 4 * held, column: lanes}
-    if product.is_perfect:
-        sizes = {product.depth[0]: depth, **sizes}
-    tiled = [_tile(plan, role, loop, size) for loop, size in sizes.items()]
-    if not _arrange(plan, role, [*tiled, row.variable, column.variable]):
+    is_deep = product.is_perfect and not ((tile := window(summed)) and tile[1] <= depth)
+    outer = [_tile(plan, role, summed, depth)] if is_deep else []
+    panel = _tile(plan, role, column, lanes, outer)
+    block = _tile(plan, role, row, rows if product.is_perfect else 4 * held, outer)
+    if not arrange(plan, role, [*outer, block, panel, row.variable, column.variable]):
         return False
-    copy = _inside(role, len(sizes) - 2)
-    tiles = _pack(plan, copy, right, 1)
+    copy = _inside(role, len(outer))
+    tiles = _pack(plan, copy, right, 1, pad=True)
     panels = tiles and _pack(plan, (*tiles, 0), left, 0)
-    if not (tiles and panels and _in_registers(plan, (*panels, 0), held, lanes)):
+    if not (tiles and panels):
+        return False
+    _accumulate(plan, (*panels, 0))
+    # Threads come before the copies of rows, which would make their proof many times longer.
+    if plan.thread and not all(plan.take(Parallelize(at, plan.thread)) for at in (copy, tiles)):
         return False
     assert plan.vector
     plan.take(Vectorize((*tiles, 0, 0), plan.vector))
-    plan.take(Vectorize((*copy, 0), plan.vector, lanes))
-    return not plan.thread or all(plan.take(Parallelize(at, plan.thread)) for at in (copy, tiles))
+    plan.take(Vectorize((*copy, 1), plan.vector, lanes))
+    return _in_registers(plan, (*panels, 0), held, lanes)
+
+
+def _bounds_sum(loop: For, summed: For) -> bool:
+    return loop.variable in bound_symbols(summed) or summed.variable in bound_symbols(loop)
 
 
 def _windows(plan: Plan, role: LoopRole, product: Contraction) -> bool:
@@ -137,28 +164,44 @@ def _windows(plan: Plan, role: LoopRole, product: Contraction) -> bool:
     lanes = 2 * plan.machine.vector_bytes // product.block.target.dtype.itemsize
     rest = [each.variable for each in product.loops if each not in (row, column, *product.depth)]
     order = [*rest, _tile(plan, role, column, lanes), row.variable, column.variable]
-    if not _arrange(plan, role, order):
+    if not arrange(plan, role, order):
         return False
     top = _pack(plan, role, across[0], len(product.depth)) if is_filter(across) else role
-    return bool(top and _in_registers(plan, _inside(top, len(rest) + 1), _WINDOW_ROWS, lanes))
+    if not top:
+        return False
+    _accumulate(plan, rows := _inside(top, len(rest) + 1))
+    return _in_registers(plan, rows, _WINDOW_ROWS, lanes)
+
+
+def _accumulate(plan: Plan, rows: LoopRole) -> None:
+    """Sum in scalars, for a whole panel of columns even where only a part of it is wanted."""
+    plan.take(Accumulate(_inside(rows, 2)))
+    plan.take(Widen(_inside(rows, 1)))
 
 
 def _in_registers(plan: Plan, rows: LoopRole, count: int, lanes: int) -> bool:
     """Run `count` rows and a panel of columns side by side through the sum."""
     assert plan.vector
-    plan.take(Accumulate(_inside(rows, 2)))
     return plan.take(UnrollAndJam(rows, count)) and all(
         plan.take(Vectorize((*each, 0), plan.vector, lanes)) for each in (rows, _next(rows))
     )
 
 
-def _tile(plan: Plan, role: LoopRole, loop: For, size: int) -> str:
-    """The variable of the new loop over tiles, or nothing."""
+def _tile(plan: Plan, role: LoopRole, loop: For, size: int, outer: Sequence[str] = ()) -> str:
+    """The variable of the new loop over tiles, or nothing.
+
+    A loop whose range moves with others is cut outside all but `outer`, so that its tiles line up.
+    """
+    names = _variables(plan, role)
+    loops = band(plan.nest.site(role).loop)
+    if bound_symbols(loops[names.index(loop.variable)]) & ({*names} - {*outer}):
+        if not arrange(plan, role, [*outer, loop.variable]):
+            return ""
     where = _inside(role, _variables(plan, role).index(loop.variable))
     return plan.nest.site(where).loop.variable if plan.take(Tile(where, size)) else ""
 
 
-def _arrange(plan: Plan, role: LoopRole, names: Sequence[str]) -> bool:
+def arrange(plan: Plan, role: LoopRole, names: Sequence[str]) -> bool:
     """Make the loops of these variables the outermost of a band, in this order."""
     return all(names) and all(
         plan.take(Interchange(_inside(role, level)))
@@ -167,10 +210,14 @@ def _arrange(plan: Plan, role: LoopRole, names: Sequence[str]) -> bool:
     )
 
 
-def _pack(plan: Plan, role: LoopRole, operand: Memlet, transpose: int) -> LoopRole | None:
+def _pack(
+    plan: Plan, role: LoopRole, operand: Memlet, transpose: int, pad: bool = False
+) -> LoopRole | None:
     """The role that the loop has once the copy stands before it."""
     reads = [read for read, _, _ in operands(plan.nest.site(role).loop, plan.nest)]
-    is_packed = operand in reads and plan.take(Pack(role, reads.index(operand), transpose, True))
+    is_packed = operand in reads and plan.take(
+        Pack(role, reads.index(operand), transpose, True, pad)
+    )
     return _next(role) if is_packed else None
 
 

@@ -12,7 +12,15 @@ from docc.nest import LoopRole, Site
 from docc.symbolic import equal
 from docc_sdk.pipeline.scheduler.costs import body_cost, followers, is_short, operations
 from docc_sdk.pipeline.scheduler.plan import Plan
-from docc_sdk.transforms import ContractArrays, Fuse, Inline, Privatize, Refused, Stage
+from docc_sdk.transforms import (
+    ContractArrays,
+    Fuse,
+    Inline,
+    Privatize,
+    PrivatizeLive,
+    Refused,
+    Stage,
+)
 from docc_sdk.transforms.editing import band, trips
 from docc_sdk.transforms.inline import producer
 
@@ -23,8 +31,15 @@ _PARTNERS, _LARGEST_BODY = 6, 600
 
 
 def privatize(plan: Plan, role: LoopRole) -> None:
-    if combined(plan.nest.site(role).loop.body).has_loops:
-        plan.take(Privatize(role), "gets temporaries of its own in each iteration")
+    site = plan.nest.site(role)
+    if not combined(site.loop.body).has_loops:
+        return
+    plan.take(Privatize(role), "gets temporaries of its own in each iteration")
+    with plan.all_or_nothing() as steps:
+        while not steps.ok and plan.take(PrivatizeLive(role)):
+            steps.ok = plan.is_parallel(plan.nest.site(role))
+    if steps.ok:
+        plan.say(site, "gets its own copy of a scratch array in each iteration")
 
 
 def stage(plan: Plan, role: LoopRole) -> None:

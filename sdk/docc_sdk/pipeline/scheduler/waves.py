@@ -7,7 +7,7 @@ from docc.ir import Allocate, Block, Define, For, If
 from docc.nest import LoopRole
 from docc_sdk.pipeline.scheduler.costs import array_accesses, body_cost, depth
 from docc_sdk.pipeline.scheduler.plan import Plan
-from docc_sdk.transforms import Fuse, Wavefront, WhenLarge
+from docc_sdk.transforms import Fuse, Interchange, Skew, Wavefront, WhenLarge
 from docc_sdk.transforms.editing import band
 
 #: A tile takes about this many additions: far more than a fork, and few enough to make many.
@@ -75,4 +75,12 @@ def wavefront(plan: Plan, role: LoopRole) -> None:
     rows = min(max(_TILE_WORK // (4 * _COLUMNS * max(body_cost(body), 1)), 8), 64)
     for slope in (0, 1):
         if plan.take(Wavefront(role, rows, _COLUMNS, slope), "runs as a wavefront of tiles"):
+            if any(plan.nest.containers[each.container].dtype.is_inexact for each in written):
+                _interleave(plan, (*role, 0, 0), slope + 1)
             return
+
+
+def _interleave(plan: Plan, rows: LoopRole, slope: int) -> None:
+    """Go through a tile by diagonals, so that no operation waits for the one just before it."""
+    with plan.all_or_nothing() as steps:
+        steps.ok = plan.take(Skew((*rows, 0), slope)) and plan.take(Interchange(rows))
