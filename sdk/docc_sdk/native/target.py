@@ -15,34 +15,12 @@ from docc.session import Session
 from docc_sdk.cgen import CEmitter, Program, generate
 from docc_sdk.native.building import Build
 from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.flags import tuning_flags
 from docc_sdk.native.loader import LIBRARY, MANIFEST, NativeKernel, reopen
 from docc_sdk.native.machine import Machine
 from docc_sdk.native.toolchain import Toolchain, find_toolchain
 
-__all__ = ["NativeTarget", "tuning_flags"]
-
-_GCC_FLAGS = (
-    # These passes turn selections into branches, which vectorize badly or not at all.
-    "-fno-tree-sink",
-    "-fno-split-paths",
-    "-fno-thread-jumps",
-    # This one compiles a function again for each constant argument.
-    "-fno-ipa-cp-clone",
-)
-#: gcc would clear a few vectors with `rep stos`, which takes dozens of cycles to start.
-_GCC_X86_FLAGS = ("-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign",)
-
-
-def tuning_flags(
-    *, is_clang: bool, is_x86: bool, vector_bytes: int, may_use_libmvec: bool
-) -> list[str]:
-    """What a compiler needs, beside -O3 and the name of the CPU, to make generated code fast."""
-    # Tiles are cut for the widest vectors, but for Intel's CPUs compilers would take halves.
-    flags = ["-mprefer-vector-width=512"] * (is_x86 and vector_bytes == 64)
-    if not is_clang:
-        return [*flags, *_GCC_FLAGS, *_GCC_X86_FLAGS * is_x86]
-    has_libmvec = is_x86 and platform.libc_ver()[0] == "glibc"
-    return flags + ["-fveclib=libmvec"] * (has_libmvec and may_use_libmvec)
+__all__ = ["NativeTarget"]
 
 
 class NativeTarget(Target):

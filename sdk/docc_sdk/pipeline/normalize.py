@@ -9,12 +9,12 @@ from attrs import evolve, frozen
 
 from docc.analysis import accesses, combined
 from docc.builder import used_containers
-from docc.ir import SDFG, Block, For, Library, Map, Node, Op, Scalar
+from docc.ir import SDFG, Block, Body, For, Library, Map, Node, Op, Scalar
 from docc.ir.scalars import memlets, transform
 from docc.ir.traversal import declared, rewrite, walk
 from docc.nest import LoopRole, Nest, Refusal, Transformation
 from docc.session import Session
-from docc.symbolic import ZERO, symbol
+from docc.symbolic import ONE, ZERO, symbol
 from docc_sdk.native.machine import Machine
 from docc_sdk.pipeline.scheduler import fission, temporaries
 from docc_sdk.pipeline.scheduler.costs import stride_cost
@@ -31,8 +31,8 @@ __all__ = ["Normalize"]
 class Normalize(Transformation):
     """Bring the whole program to its normal form, so that the steps after this fit all its kin.
 
-    Matrix products are loops, loops start at 0 and are cut between all statements that can be
-    apart, the least stride is innermost, and names are numbered in the order of their appearance.
+    Matrix products are loops, loops start at 0, go forward and are cut between all statements that
+    can be apart, the least stride is innermost, and names are numbered as they appear.
     """
 
     name = "normalize"
@@ -46,6 +46,8 @@ class Normalize(Transformation):
         plan = Plan(Tidy().apply(_plain_loops(nest)), Session(), None, None, Machine())
         plan.top_down(temporaries.privatize)
         plan.top_down(temporaries.inline)
+        plan.top_down(_forward)
+        _drop_copies(plan)
         plan.bottom_up(fission.cut)
         plan.tidy()
         plan.top_down(_sort)
@@ -72,6 +74,32 @@ def _plain_loops(nest: Nest) -> Nest:
 
     body = rewrite(nest.sdfg.body, change)
     return evolve(nest, sdfg=evolve(nest.sdfg, body=body, containers=editor.containers))
+
+
+def _forward(plan: Plan, role: LoopRole) -> None:
+    """Turn a loop around that goes backward through its arrays, if its order is free."""
+    site, editor = plan.nest.site(role), Editor.of(plan.nest)
+    loop = site.loop
+    found = sorted(accesses(loop.body), key=lambda access: not access.is_write)
+    steps = (index.coefficient(loop.variable) for a in found for index in a.subscripts or ())
+    step = next((each for each in steps if each is not ZERO), None)
+    if step and step.is_constant and step.constant < 0 and loop.start is ZERO:
+        if not combined(loop.body).may_raise and plan.is_parallel(site):
+            body = editor.substituted(
+                loop.body, {loop.variable: loop.stop - 1 - symbol(loop.variable)}
+            )
+            plan.nest = editor.put(plan.nest, site, [evolve(loop, body=body)])
+
+
+def _drop_copies(plan: Plan) -> None:
+    """Compute a temporary where it ends up, as is done for those of a loop's iteration."""
+
+    def put(body: Body) -> None:
+        plan.nest = evolve(plan.nest, sdfg=evolve(plan.nest.sdfg, body=body))
+
+    put((For(Editor.of(plan.nest).fresh("once"), ZERO, ONE, plan.nest.sdfg.body),))
+    fission.keep_in_place(plan, (0,))
+    put(plan.nest.site((0,)).loop.body)
 
 
 def _sort(plan: Plan, role: LoopRole) -> None:

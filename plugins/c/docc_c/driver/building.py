@@ -15,7 +15,7 @@ from docc_c.driver.arguments import CommandLine
 from docc_c.driver.compiler import Compiler
 from docc_c.driver.target import Target
 from docc_c.translation import Translation
-from docc_sdk.native.target import tuning_flags
+from docc_sdk.native.flags import tuning_flags
 
 _LOCAL_LABEL = re.compile(rb"(?<![\w.])\.L(?=[\w.])")
 

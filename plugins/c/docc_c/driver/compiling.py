@@ -5,6 +5,7 @@ The diagnostics, the dependency files and the exit status are thus the real comp
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -82,6 +83,7 @@ def _rebuild(
     if target.obstacle:
         report_obstacle(line, target.obstacle)
         return
+    gc.set_threshold(100_000)  # Collections would take a sixth of this short process's time.
     from docc_c.driver.rebuilding import rebuild  # This imports the whole optimizer.
 
     rebuild(compiler, line, target, texts, folder)

@@ -101,8 +101,8 @@ def kernel_of(lifted: Lifted, settings: Settings) -> Kernel:
     body = "\n".join(entry.function.lines)
     identity = hashlib.sha256(repr((text, body, settings)).encode()).hexdigest()[:16]
     name = f"docc_{emitter.kernel_name}_{identity}"
-    head = f'__attribute__((weak, visibility("hidden"))) int {name}(docc_word *docc_words)'
-    text += f"\n{head} {{\n{body}\n}}\n"
+    head = f'__attribute__((weak, visibility("hidden"))) int {name}(void *docc_given)'
+    text += f"\n{head} {{\n    docc_word *const docc_words = docc_given;\n{body}\n}}\n"
     # The threads are plain ones, so that the user's program needs no OpenMP runtime.
     flags = [flag for flag in emitter.flags if flag != "-fopenmp"]
     return Kernel(name, entry, text, emitter.snippets.needed_by(text), flags, session.remarks)

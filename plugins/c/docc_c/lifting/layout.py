@@ -12,10 +12,21 @@ from attrs import define, evolve, field
 
 from docc.analysis import Facts
 from docc.ir import Body, Container, Memlet, View
-from docc.symbolic import ONE, ZERO, Cond, Expr, exact_quotient, expr, maximum, symbol, total
+from docc.symbolic import (
+    ONE,
+    ZERO,
+    Cond,
+    Expr,
+    all_of,
+    exact_quotient,
+    expr,
+    maximum,
+    symbol,
+    total,
+)
 from docc_c.lifting.memory import Access, Array, Memory, in_range
 from docc_c.lifting.ranges import usual
-from docc_c.lifting.subscripts import delinearize
+from docc_c.lifting.subscripts import Grid, delinearize
 from docc_c.lifting.values import Index, Unliftable
 from docc_sdk.transforms.editing import replace_memlets
 
@@ -93,7 +104,7 @@ class Layout:
         view = evolve(
             flat,
             name=builder.fresh(f"{array.name}_{len(grid.strides)}d"),
-            shape=self._shape(found, len(grid.strides)),
+            shape=self._inside(flat, grid) or self._shape(found, len(grid.strides)),
             strides=tuple(each * flat.strides[0] for each in grid.strides),
             overlaps=frozenset([flat.name]),
         )
@@ -148,6 +159,21 @@ class Layout:
             return ZERO
 
         return tuple(map(extent, range(rank)))
+
+    def _inside(self, flat: Container, grid: Grid) -> tuple[Expr, ...] | None:
+        """A shape around all subscripts, if the flat array is known to have all its elements."""
+        ranges, facts = self.memory.ranges, Facts(self.memory.builder.assumptions)
+        lasts = []
+        for indices in zip(*grid.subscripts.values(), strict=True):
+            bounds = [ranges.extreme(index, True) for index in indices]
+            if None in bounds:
+                return None
+            lasts.append(facts.simplify(maximum(*filter(None, bounds))))
+        end = grid.origin + total(map(Expr.__mul__, lasts, grid.strides))
+        fits = all_of([grid.origin >= 0, end < flat.shape[0], *(s >= 0 for s in grid.strides)])
+        if not facts.given(*(last >= 0 for last in lasts)).proves(fits):
+            return None
+        return tuple(facts.simplify(maximum(last + 1, 0)) for last in lasts)
 
     def _is_rectangle(self, access: Access) -> bool:
         """Whether an access goes through a table from its start, and alike through each row."""

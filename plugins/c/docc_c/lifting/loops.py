@@ -281,9 +281,14 @@ class Loops(Statements):
     def _assume_entered(self, loop: _Loop, count: Expr) -> None:
         """Assume that a loop with or inside others is not empty: its last values are simpler."""
         is_nest = bool(self._open) or any(n.is_loop for n in loop.node.children[3].walk())
-        is_entered = count > (0 if self.has_fallback else -1)
+        is_entered = count > 0
         starts = (each.start for each in loop.inductions.values())
-        if is_nest and self.ranges.is_fixed(count) and None not in self.context:
+        if (
+            is_nest
+            and self.has_fallback
+            and self.ranges.is_fixed(count)
+            and None not in self.context
+        ):
             if not any(is_often_empty(Counter("", start, start + count)) for start in starts):
                 is_usual = is_plausible(is_entered) and self.builder.facts.allows(is_entered)
                 self.builder.assume(is_entered if is_usual else TRUE)

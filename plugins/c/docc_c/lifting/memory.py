@@ -63,6 +63,11 @@ class Array:
         return self.sample.base
 
     @property
+    def label(self) -> str:
+        """Its name for people."""
+        return _name(self.sample)
+
+    @property
     def is_written(self) -> bool:
         return any(access.is_write for access in self.accesses)
 
@@ -196,9 +201,9 @@ class Memory(Arithmetic):
             return self._loaded_pointer(place)
         if kind.dtype.is_float or not self._is_early(place):
             return self.from_data(self.element(place, False))
+        number = self._number(Input("load", place=plain(place)), _name(place), kind.dtype)
         self._note_early(place)
-        given = Input("load", place=plain(place))
-        return self._number(given, _name(place), kind.dtype)
+        return number
 
     def _is_early(self, place: Place) -> bool:
         return (
@@ -241,7 +246,8 @@ class Memory(Arithmetic):
         if place.pattern not in self.arrays:
             if place.base.kind == "local":
                 raise Unliftable(f"`{place.base.name}` is accessed as another type")
-            self.arrays[place.pattern] = Array(self.builder.fresh(_name(place)), place)
+            hint = _name(place) + "_pointers" * (place.type.kind == "pointer")
+            self.arrays[place.pattern] = Array(self.builder.fresh(hint), place)
         array = self.arrays[place.pattern]
         if place.base.kind == "local" and not self.require(map(in_range, place.indices[1:])):
             raise Unliftable(f"an index of `{place.base.name}` may leave its row")

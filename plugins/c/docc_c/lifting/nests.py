@@ -184,16 +184,16 @@ class _Attempt(Loops):
         for array, other in (pair, pair[::-1]):
             if array in held:
                 if array.sample.type.kind == "pointer":
-                    raise Unliftable(f"`{other.name}` may overlap the pointer `{array.name}`")
+                    raise Unliftable(f"`{other.label}` may overlap the pointer `{array.label}`")
                 self.unsafe.add(held[array])
             elif array.sample.type.kind == "pointer":
-                raise Unliftable(f"`{other.name}` may overlap the pointer `{array.name}`")
+                raise Unliftable(f"`{other.label}` may overlap the pointer `{array.label}`")
             elif any(access.place.pattern == array.sample.pattern for access in self.early):
                 self.unsafe.add(description(array.sample))
             elif (array, other) in self.apart:
-                raise Unliftable(f"writing `{other.name}` may change the bound of a loop")
+                raise Unliftable(f"writing `{other.label}` may change the bound of a loop")
             elif array is other:
-                raise Unliftable(f"the rows of `{array.name}` cannot be told apart")
+                raise Unliftable(f"the rows of `{array.label}` cannot be told apart")
 
 
 def _is_left_alone(variable: Variable, usage: Usage) -> bool:

@@ -8,12 +8,13 @@ from functools import cached_property
 
 from attrs import evolve
 
+from docc.symbolic import maximum
 from docc_c.lifting.arithmetic import literal
 from docc_c.lifting.expressions import Expressions
 from docc_c.lifting.mathematics import standard_call
 from docc_c.lifting.memory import NULL, require_plain
 from docc_c.lifting.values import Number, Struct, Unliftable, Value
-from docc_c.syntax.tree import EMPTY, Function, Node, Variable
+from docc_c.syntax.tree import EMPTY, Function, Node, Type, Variable
 from docc_c.syntax.usage import Needed, is_inlined
 
 _REFUSED = {
@@ -83,7 +84,8 @@ class Statements(Expressions):
             raise Unliftable(f"the variable `{variable.name}` {kind}")
         require_plain(variable.type, variable.name)
         if not self.is_register(variable):
-            self.locals[variable] = self.declare(variable.name, variable.type)
+            sized = self._with_counts(variable.type, node.children[1:])
+            self.locals[variable] = self.declare(variable.name, sized)
             if given.kind != "empty":
                 self.initialize(self.locals[variable], given)
             return
@@ -94,8 +96,16 @@ class Statements(Expressions):
         if given.kind != "empty":
             self.store(variable, self.value(given))
 
+    def _with_counts(self, kind: Type, lengths: Sequence[Node]) -> Type:
+        if not lengths:
+            return kind
+        count = self.builder.facts.simplify(maximum(self.integer(self.number(lengths[0])), 0))
+        return evolve(kind, count=count, inner=self._with_counts(kind.target, lengths[1:]))
+
     def call(self, node: Node) -> Value | None:
-        if node.function is None:
+        if node.function is None or (
+            self.text.is_system(node.function.start) and not is_inlined(node.function)
+        ):
             return self._library_call(node)
         function = node.function
         if not is_inlined(function) or len(node.children) != len(function.parameters):

@@ -192,7 +192,14 @@ class _Reader:
     def _declaration(self, cursor: Any, inner: list[Any]) -> Node:
         variable, given = self._variable(cursor), libclang.initializer(cursor)
         if variable.type.is_variably_modified:
-            parts = (*self._nodes(inner), Node("declare", (EMPTY,), variable=variable))
+            lengths = sorted(self._nodes(inner), key=lambda each: each.start)
+            kind, rank = variable.type, 0
+            while kind.kind == "array":
+                kind, rank = kind.target, rank + 1
+            is_spelled_out = all(each.start > variable.position for each in lengths)
+            if kind.kind in ("number", "struct") and rank == len(lengths) and is_spelled_out:
+                return Node("declare", (EMPTY, *lengths), variable=variable)
+            parts = (*lengths, Node("declare", (EMPTY,), variable=variable))
             return Node("other", parts, text=f"the variable-length type of `{variable.name}`")
         return Node("declare", (self._node(given) if given else EMPTY,), variable=variable)
 

@@ -104,7 +104,7 @@ class Node:
     member       operand                   text: the name, value: 1 for ->
     list         items                     an initializer in braces
     block        statements
-    declare      initializer or empty      variable
+    declare      initializer or empty      variable; then the lengths of a variable-length array
     if           test, then, otherwise
     for          start, test, step, body   also for while
     do           empty, test, empty, body

@@ -124,7 +124,7 @@ class Usages:
         if kind == "declare":
             is_fresh = node.variable and node.variable.storage != "static"
             declared = Usage(writes=own, kills=own if is_fresh else NONE, declares=own)
-            return self[parts[0]].then(declared)
+            return self.sequence(parts).then(declared)
         if kind in ("assign", "increment"):
             return self._assignment(node)
         if kind in ("if", "conditional"):

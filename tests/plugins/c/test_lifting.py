@@ -1,0 +1,35 @@
+"""The programs beside this file print what they do under the plain compiler.
+
+A comment on a loop's line gives the verdict that docc must report for it.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.backend import each_compiler
+from support.c_driver import Project
+from support.c_programs.referee import compare_seed
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+@each_compiler
+@pytest.mark.parametrize("name", ["memory", "arithmetic", "algebra"])
+def test_a_program_is_lifted_and_prints_the_same(name, cc, tmp_path):
+    project, path = Project(tmp_path), PROGRAMS / f"{name}.c"
+    flags = ["-O2", "-march=native", "-ffp-contract=off", "-fno-strict-aliasing", path, "-lm"]
+    project.run(cc, *flags, "-o", "plain")
+    report = project.cc(*flags, "-fdocc-min-work=0", "-fdocc-report", DOCC_CC=cc).stderr
+    assert "docc: warning" not in report
+    assert project.run("./a.out").stdout == project.run("./plain").stdout
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if verdict := line.partition("// ")[2]:
+            assert re.search(rf"{name}\.c:{number}: {verdict}", report), (line, report)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_program_prints_the_same(seed):
+    outcome = compare_seed(seed)
+    assert outcome.kind == "ok", outcome.detail

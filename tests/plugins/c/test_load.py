@@ -1,0 +1,156 @@
+"""C functions as SDFGs, and C files under ``docc compile`` and ``docc explain``."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import docc
+from docc.printing import format_body
+from support.backend import each_compiler
+from support.c_driver import Project
+
+PROGRAMS = Path(__file__).with_name("programs")
+LIBRARY = PROGRAMS / "library.c"
+
+
+def values(*shape):
+    return np.random.default_rng(sum(shape)).integers(-4, 5, shape).astype(float)
+
+
+def product(c, a, b):
+    c[:] = a @ b
+
+
+def transpose(a, b):
+    b[:] = a.T
+
+
+def axpy(alpha, x, y):
+    y += alpha * x
+
+
+def apply(a, x, y):
+    y[:] = a @ x
+
+
+def outer(a, x, y):
+    a += np.outer(x, y)
+
+
+def jacobi(steps, a, b):
+    for _ in range(steps):
+        b[1:-1, 1:-1] = 0.25 * (a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
+        a[1:-1, 1:-1] = b[1:-1, 1:-1]
+
+
+#: The arguments in NumPy for the sizes n, m and q.
+ALGORITHMS = {
+    product: lambda n, m, q: (values(n, m), values(n, q), values(q, m)),
+    transpose: lambda n, m, q: (values(n, m), values(m, n)),
+    axpy: lambda n, m, q: (2.0, values(n), values(n) + 1),
+    apply: lambda n, m, q: (values(n, m), values(m), values(n)),
+    outer: lambda n, m, q: (values(n, m), values(n), values(m)),
+    jacobi: lambda n, m, q: (3, values(n, m), values(n, m) + 1),
+}
+each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS, ids=lambda f: f.__name__)
+
+
+def normal_form(sdfg, sizes):
+    """The text, with the value of each size in place of its name."""
+    sdfg = docc.Compiler().optimize(sdfg, "host", recipe=docc.Recipe().then("normalize")).sdfg
+    text = format_body(sdfg.body, sdfg.containers).removesuffix("\nreturn")
+    return re.sub(r"\w+", lambda word: str(sizes.get(word[0], word[0])), text)
+
+
+@each_algorithm
+def test_c_and_numpy_have_one_normal_form(algorithm):
+    arguments = ALGORITHMS[algorithm](17, 19, 23)
+    sdfg = docc.native(algorithm, target="none").compile(*arguments).sdfg
+    extents = {
+        f"{name}_n{axis}": extent
+        for name, value in zip(algorithm.__code__.co_varnames, arguments)
+        for axis, extent in enumerate(np.shape(value))
+    }
+    loaded = docc.load(LIBRARY, function=algorithm.__name__)
+    expected = normal_form(sdfg, extents)
+    assert "for i0 in" in expected
+    assert normal_form(loaded, {"n": 17, "m": 19, "q": 23}) == expected
+
+
+@each_algorithm
+def test_a_loaded_function_computes_what_numpy_does(algorithm):
+    sdfg = docc.loads(docc.dumps(docc.load(LIBRARY, function=algorithm.__name__)))
+    kernel = docc.compile(sdfg)
+    for n, m, q in (37, 19, 23), (1, 2, 0), (0, 3, 3):
+        expected, actual = (ALGORITHMS[algorithm](n, m, q) for _ in range(2))
+        algorithm(*expected)
+        named = {"n": n, "m": m, "q": q, **dict(zip(algorithm.__code__.co_varnames, actual))}
+        kernel(*(named[name] for name in sdfg.arguments))
+        np.testing.assert_equal(actual, expected)
+
+
+@pytest.mark.parametrize("target", ["none", "host", "openmp", "highway"])
+def test_flat_arrays_get_rows_on_any_target(target):
+    kernel = docc.compile(docc.load(LIBRARY, function="flat"), target)
+    a, b, c = values(37, 23), values(23, 19), np.zeros((37, 19))
+    kernel(37, 19, 23, c.ravel(), a.ravel(), b.ravel())
+    np.testing.assert_equal(c, a @ b)
+    with pytest.raises(docc.ArgumentError, match="`n` is 38"):
+        kernel(38, 19, 23, c.ravel(), a.ravel(), b.ravel())
+
+
+def test_the_members_of_a_struct_are_arguments():
+    sdfg = docc.load(LIBRARY, function="energy")
+    assert sdfg.arguments == ("s_length", "s_samples")
+    assert docc.compile(sdfg)(2, np.float32([3, 4, 9])) == 5
+
+
+def test_a_subscript_from_data_is_checked():
+    kernel, y = docc.compile(docc.load(LIBRARY, function="gather")), np.zeros(2)
+    kernel(2, np.int32([2, 0]), np.array([5.0, 6, 7]), y)
+    assert y.tolist() == [7, 5]
+    with pytest.raises(IndexError, match="`x`"):
+        kernel(2, np.int32([3, 0]), np.ones(3), y)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"function": "first_negative"}, r"library.c:\d+: cannot lift `first_negative`: .*goto"),
+        ({"function": "nothing"}, r"no function `nothing`\nThe choices are: product, "),
+        ({}, "name a function"),
+        ({"define": "N"}, "no option 'define'"),
+    ],
+)
+def test_a_refusal_says_why(options, message):
+    with pytest.raises(docc.CompileError, match=message):
+        docc.load(LIBRARY, **options)
+
+
+def test_a_file_as_editors_save_it(tmp_path):
+    text = "/* caf\xe9 */\r\nvoid f(double *x) {\r\n for (int i = 0; i < N; i++) x[i] = i;\r\n}\r\n"
+    path = Project(tmp_path).write("my files/é.c", b"\xef\xbb\xbf" + text.encode("latin-1"))
+    x = np.zeros(3)
+    docc.compile(docc.load(path, flags="-DN=3"))(x)
+    assert x.tolist() == [0, 1, 2]
+    with pytest.raises(docc.CompileError, match=r"\.c:3:\d+: error: .*N"):
+        docc.load(path)
+
+
+@each_compiler
+def test_the_written_file_builds_with_the_flags_that_it_names(cc, tmp_path):
+    project, source = Project(tmp_path), PROGRAMS / "algebra.c"
+    project.run("docc", "compile", source, "-o", "fast.c", DOCC_CC=cc)
+    flags = re.search(r"with: (.*) \*/", project.read("fast.c").decode())[1].split()
+    project.run(cc, "fast.c", *flags, "-o", "fast")
+    project.run(cc, source, "-lm", "-o", "plain")
+    assert project.has_kernels("fast")
+    assert project.run("./fast").stdout == project.run("./plain").stdout
+
+
+def test_explain_gives_each_verdict(tmp_path):
+    printed = Project(tmp_path).run("docc", "explain", LIBRARY).stdout
+    assert "is a matrix product" in printed
+    assert "not lifted: it has a goto" in printed
