@@ -205,7 +205,10 @@ def _padding(element: Memlet, axes: Sequence[_Axis]) -> Body:
     first, *others = axes
     body: Body = (Block(element, const(0, element.dtype)),)
     for axis in (first, *reversed(others)):
-        body = (evolve(axis.loop, start=axis.origin, stop=axis.origin + axis.length, body=body),)
+        loop = axis.loop
+        if axis is first or first.loop.variable in bound_symbols(loop):
+            loop = evolve(loop, start=axis.origin, stop=axis.origin + axis.length)
+        body = (evolve(loop, body=body),)
     if any(first.loop.variable in axis.origin.symbols for axis in others):
         raise Refused(f"the tiles inside loop `{first.loop.variable}` move with it")
     is_partial = (first.loop.start > first.origin) | (first.loop.stop < first.origin + first.length)

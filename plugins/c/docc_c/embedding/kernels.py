@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from docc.compiler import default_compiler
-from docc.ir import SDFG, Container, Map, Memlet
-from docc.ir.traversal import walk
+from docc.ir import SDFG, Container, Memlet
 from docc.session import Options, Remark, Session
 from docc.symbolic import ZERO
 from docc.validation import validate
@@ -92,11 +92,11 @@ def kernel_of(lifted: Lifted, settings: Settings) -> Kernel:
     sdfg = session.run(cpu_pipeline(thread=thread, vector=vector, machine=machine), lifted.sdfg)
     session.check(sdfg, "the optimizer")
     is_reordered = any(step.transformation == "interchange" for step in session.steps)
-    if settings.min_work and not (is_reordered or any(isinstance(n, Map) for n in walk(sdfg.body))):
-        why = "".join(f": {each.message}" for each in session.remarks[:1])
-        raise Unliftable(f"there is nothing to gain{why}")
     emitter = _Emitter(sdfg, session, lifted)
     text = static_kernel(emitter)
+    if settings.min_work and not (is_reordered or re.search(r"omp simd|docc_fork\(", text)):
+        obstacles = [each.message for each in session.remarks if ": " in each.message]
+        raise Unliftable(": ".join(["there is nothing to gain", *obstacles[:1]]))
     entry = Entry(lifted, emitter.kernel_name, settings.min_work)
     body = "\n".join(entry.function.lines)
     identity = hashlib.sha256(repr((text, body, settings)).encode()).hexdigest()[:16]

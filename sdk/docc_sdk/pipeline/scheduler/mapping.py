@@ -141,7 +141,9 @@ def _may_be_long(plan: Plan, loop: For, sequential: int) -> bool:
     if _is_leftover(loop) or (count.is_constant and count.constant * cost < _LEAST_SHARED):
         return False
     ranks = (len(plan.nest.containers[a.container].shape) for a in array_accesses(loop.body))
-    is_edge = max(ranks, default=0) > 1 and bool(sequential)
+    # A row of a sparse matrix is like one of a dense matrix.
+    is_ragged = not count.symbols <= {*plan.nest.sdfg.symbols} and bool(followers(loop))
+    is_edge = (max(ranks, default=0) > 1 or is_ragged) and bool(sequential)
     return cost > 100 if is_edge or sequential > 1 else True
 
 
