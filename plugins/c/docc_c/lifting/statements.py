@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from attrs import evolve
 
 from docc.symbolic import maximum
-from docc_c.lifting.arithmetic import literal
+from docc_c.lifting.arithmetic import condition_of, literal, negated
 from docc_c.lifting.expressions import Expressions
 from docc_c.lifting.mathematics import standard_call
 from docc_c.lifting.memory import NULL, require_plain
 from docc_c.lifting.values import Number, Struct, Unliftable, Value
+from docc_c.syntax.checks import is_check, is_failure, steps_of
 from docc_c.syntax.tree import EMPTY, Function, Node, Type, Variable
 from docc_c.syntax.usage import Needed, is_inlined
 
@@ -61,6 +62,8 @@ class Statements(Expressions):
                 raise Unliftable("it is too large")
             if node.kind == "block":
                 self.statements(node.children, needed)
+            elif is_check(node, self.usages):
+                self._rule_out(node)
             elif node.kind == "declare":
                 self._declaration(node)
             elif node.kind == "if":
@@ -75,6 +78,25 @@ class Statements(Expressions):
                 raise Unliftable(_REFUSED[node.kind])
             else:
                 self.effect(node)
+
+    def _rule_out(self, check: Node) -> None:
+        """Make sure on entry that a check passes. If it may not, the original code runs."""
+        for step in steps_of(check):
+            test, then, otherwise = step.children
+            holds = self.test(test)
+            if not (is_failure(then) or is_failure(otherwise)):
+                self.choose(
+                    holds, partial(self._rule_out, then), partial(self._rule_out, otherwise)
+                )
+                continue
+            passes, other = (negated(holds), otherwise) if is_failure(then) else (holds, then)
+            condition = condition_of(passes)
+            if is_failure(other) or condition is None or not self.require([condition]):
+                raise Unliftable("it has a check that cannot be made before the loops")
+            self._rule_out(other)
+
+    def _may_return(self, node: Node) -> bool:
+        return "return" in self.usages[node].jumps and not is_check(node, self.usages)
 
     def _declaration(self, node: Node) -> None:
         variable, given = node.variable, node.children[0]
@@ -138,7 +160,7 @@ class Statements(Expressions):
         *body, last = function.body.children or (EMPTY,)
         shared = frozenset(v for v in self.usages[function.body].writes if v.storage == "static")
         has_value = function.result.kind != "void"
-        is_simple = last.kind == "return" and "return" not in self.usages.sequence(body).jumps
+        is_simple = last.kind == "return" and not any(map(self._may_return, body))
         if is_simple and function.result.kind in ("number", "pointer"):
             self.statements(body, Needed(shared).before(self.usages[last]))
             with self.located(last):
@@ -156,12 +178,14 @@ class Statements(Expressions):
     def _without_returns(self, nodes: Sequence[Node], result: Variable) -> list[Node]:
         """What follows a branch that may return goes into its sides."""
         for number, node in enumerate(nodes):
-            if "return" not in self.usages[node].jumps:
+            if not self._may_return(node):
                 continue
             before, rest = list(nodes[:number]), nodes[number + 1 :]
             self._lifted += len(nodes)
             if node.kind == "block":
                 return before + self._without_returns([*node.children, *rest], result)
+            if node.kind == "do" and (steps := list(steps_of(node))) != [node]:
+                return before + self._without_returns([*steps, *rest], result)
             if node.kind == "return":
                 if result.type.kind == "void":
                     return [*before, node.children[0]]

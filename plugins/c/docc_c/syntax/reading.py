@@ -166,6 +166,11 @@ class _Reader:
         result = self._types[cursor.type]
         if kind in _PLAIN:
             return Node(_PLAIN[kind], self._nodes(inner), result)
+        if kind == "StmtExpr" and result.kind == "void" and len(inner) == 1:
+            (block,) = parts = self._nodes(inner)
+            if _is_assertion(block):
+                return Node("conditional", block.children[0].children, result)
+            return Node("other", parts, result, _NAMES[kind])
         if node := self._expression(cursor, kind, inner, result):
             return node
         name = _NAMES.get(kind, "a declaration" if kind.endswith("DECL") else "this expression")
@@ -260,6 +265,12 @@ class _Reader:
         if _CONSTANT_CALL.fullmatch(name):
             return _number(cursor, result)
         return Node("call", self._nodes(inner[1:]), result, name, function=self._defined.get(name))
+
+
+def _is_assertion(block: Node) -> bool:
+    """Whether a block is ``{ if (test) ; else call(); }``, as in glibc's ``assert``."""
+    kinds = [[part.kind for part in each.children[1:]] for each in block.children]
+    return kinds == [["empty", "call"]] and block.children[0].kind == "if"
 
 
 def _number(cursor: Any, kind: Type) -> Node | None:

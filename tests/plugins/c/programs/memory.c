@@ -1,4 +1,6 @@
 /* The ways in which real code reaches its arrays. */
+#include <assert.h>
+
 #include "harness.h"
 
 #define AT(a, i, j) (a)[(i) * n + (j)]
@@ -92,7 +94,40 @@ KERNEL void cube(int n, const real *a, real *b) {
             }
 }
 
+int is_checking = 1;
+KERNEL void complain(const char *what) { w[0]++, w[1] = *what; }
+
+static inline real entry(const matrix *m, size_t i, size_t j) {
+    if (is_checking) {
+        if (i >= m->rows) do { complain("row"); return 0; } while (0);
+        else if (j >= m->columns) { complain("column"); return 1; }
+    }
+    return m->data[i * m->columns + j];
+}
+
+KERNEL void checked(int n, int most, const matrix *a, real *sums) {
+    FOR(i, n) FOR(j, n) { // lifted
+        assert(i < most && j >= 0);
+        sums[i] += entry(a, i, j);
+    }
+}
+
+KERNEL int refusing(int n, int most, real *a) {
+    FOR(i, n) { // lifted
+        if (i > most) { complain("too far"); return i; }
+        a[i] *= 2;
+    }
+    FOR(i, n) { // not lifted: it has a check that cannot be made before
+        if (a[i] > 7) { complain("too large"); return -i; }
+        a[i] += 1;
+    }
+    return 0;
+}
+
 int main(void) {
+    RUN(checked(30, 30, &(matrix){30, 41, x}, y)), RUN(checked(31, 99, &(matrix){30, 41, x}, y));
+    RUN(checked(42, 99, &(matrix){50, 41, x}, y)), RUN(checked(0, 0, 0, 0));
+    SHOW(refusing(500, 499, x)), SHOW(refusing(500, 498, x));
     RUN(flat(67, x, y, z)), RUN(flat(0, 0, 0, 0)), RUN(flat(3, x, y, x + 1));
     RUN(variable(31, 45, (void *)x, (void *)y)), RUN(variable(31, 45, (void *)x, (void *)x));
     RUN(viewed(31, 45, x, y)), RUN(viewed(31, 45, x, x + 1));
