@@ -138,7 +138,8 @@ class _Translator:
         except Exception as error:
             raise Unliftable(self._fault(error, place)) from None
         self._kernels.append(kernel)
-        self._insertions += [(start, site.before(lifted, kernel, least)), (end, site.AFTER)]
+        call = site.before(lifted, kernel, least, self.text.data)
+        self._insertions += [(start, call), (end, site.AFTER)]
         for loop in (each for each in region.statements if each.is_loop):
             self._verdicts.append(Remark("lifted", self.text.location(loop.start)))
 

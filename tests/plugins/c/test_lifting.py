@@ -16,10 +16,10 @@ PROGRAMS = Path(__file__).with_name("programs")
 
 
 @each_compiler
-@pytest.mark.parametrize("name", ["memory", "arithmetic", "algebra"])
+@pytest.mark.parametrize("name", ["memory", "arithmetic", "algebra", "corners"])
 def test_a_program_is_lifted_and_prints_the_same(name, cc, tmp_path):
     project, path = Project(tmp_path), PROGRAMS / f"{name}.c"
-    flags = ["-O2", "-march=native", "-ffp-contract=off", "-fno-strict-aliasing", path, "-lm"]
+    flags = ["-w", "-O2", "-march=native", "-ffp-contract=off", "-fno-strict-aliasing", path, "-lm"]
     project.run(cc, *flags, "-o", "plain")
     report = project.cc(*flags, "-fdocc-min-work=0", "-fdocc-report", DOCC_CC=cc).stderr
     assert "docc: warning" not in report

@@ -10,11 +10,13 @@ from docc_c.lifting.nests import Lifted
 AFTER = b" } }"
 
 
-def before(lifted: Lifted, kernel: Kernel, min_work: int) -> bytes:
+def before(lifted: Lifted, kernel: Kernel, min_work: int, source: bytes) -> bytes:
     """One line of C89, so that all of the user's text stays on its lines."""
-    words = kernel.entry.words
-    steps = [f"docc_words[{n}].{word.member} = {_value(word)}" for n, word in enumerate(words)]
-    test = f"({', '.join([*steps, f'{kernel.name}(docc_words)'])})"
+    words, array = kernel.entry.words, "docc_words"
+    while array.encode() in source:  # It must hide none of the user's names.
+        array += "_"
+    steps = [f"{array}[{n}].{word.member} = {_value(word)}" for n, word in enumerate(words)]
+    test = f"({', '.join([*steps, f'{kernel.name}({array})'])})"
     names = {
         n: i.variable.name for n, i in lifted.inputs.items() if i.variable and i.kind == "value"
     }
@@ -22,15 +24,15 @@ def before(lifted: Lifted, kernel: Kernel, min_work: int) -> bytes:
         test = f"{amount} >= {min_work}ul && {test}"
     results = []
     for number, variable in enumerate(lifted.outputs.values(), len(words)):
-        word, last = Word(variable), f"docc_words[{number}]"
+        word, last = Word(variable), f"{array}[{number}]"
         result = f"{variable.name} = {'(void *)' * (word.member == 'p')}{last}.{word.member};"
         if word in words:  # Another thread may use a variable that the nest did not come to write.
-            result = f"if ({last}.i != docc_words[{words.index(word)}].i) {result}"
+            result = f"if ({last}.i != {array}[{words.index(word)}].i) {result}"
         results.append(result)
     size = max(len(words) + len(results), 1)
     return (
         f'{{ extern int {kernel.name}(void *) __attribute__((visibility("hidden")));'
-        f" union {{ long i; double d; const volatile void *p; }} docc_words[{size}];"
+        f" union {{ long i; double d; const volatile void *p; }} {array}[{size}];"
         f" if ({test}) {{ {' '.join(results)} }} else {{ "
     ).encode()
 
