@@ -24,7 +24,9 @@ class Parallelism:
 
 def may_reorder(operator: str, container: Container, strict: bool) -> bool:
     """Whether the contributions to a reduction may be combined in another order."""
-    return not (strict and container.dtype.is_inexact and operator in ("add", "mul"))
+    # Of two zeros with different signs, `keep_min` and `keep_max` give the first.
+    is_ordered = operator in ("add", "mul", "keep_min", "keep_max")
+    return not (strict and container.dtype.is_inexact and is_ordered)
 
 
 def parallelism(

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from docc.errors import CompileError
 from docc.extensions import Frontend, Rewritten
 from docc.ir import SDFG
 
 __all__ = ["CFiles"]
+
+Flags: TypeAlias = str | Sequence[str | os.PathLike[str]] | None
+#: What a file may use, with the flag of kernels that would then change its meaning.
+_OBSERVERS = {b"(*__errno_location": "-fno-math-errno", b"fetestexcept": "-fno-trapping-math"}
 
 
 class CFiles(Frontend):
@@ -26,7 +31,7 @@ class CFiles(Frontend):
         return path.suffix == ".c"
 
     def load(
-        self, path: Path, *, function: str | None = None, flags: Sequence[str] = (), **unknown: Any
+        self, path: Path, *, function: str | None = None, flags: Flags = None, **unknown: Any
     ) -> SDFG:
         from docc_c.driver.source import read_source
         from docc_c.lifting.functions import lift_function
@@ -44,25 +49,34 @@ class CFiles(Frontend):
         return lift_function(own[function], text, settings)
 
     def rewrite(
-        self, path: Path, *, strict: bool = False, flags: Sequence[str] = (), **unknown: Any
+        self, path: Path, *, strict: bool = False, flags: Flags = None, **unknown: Any
     ) -> Rewritten:
+        from docc_c.driver.arguments import CommandLine
         from docc_c.driver.source import read_source
         from docc_c.translation import translate
 
-        given = ["-O2", *["-fdocc-strict"] * strict, *_checked(path, flags, unknown)]
-        result = translate(*read_source(path, given))
+        own = _checked(path, flags, unknown)
+        text, settings = read_source(path, ["-O2", *["-fdocc-strict"] * strict, *own])
+        result = translate(text, settings)
         source = result.program
         if result.kernels:
-            needed = shlex.join(["-O3", *result.flags, "-lm", "-pthread"])
-            head = f"/* Optimized by docc. Build it with: {needed} */\n"
-            source = head.encode() + source + b'\n#line 1 "<docc>"\n' + result.kernels.encode()
-        return Rewritten(source, (*result.verdicts, *result.remarks))
+            source += b'\n#line 1 "<docc>"\n' + result.kernels.encode()
+        # The text is preprocessed, and the flags of kernels now reach all of it.
+        kept = CommandLine(own).without(r"-[DU].*|--?include|--?imacros|-O.*")
+        harmful = {flag for name, flag in _OBSERVERS.items() if name in text.data}
+        needed = [flag for flag in result.flags if flag not in harmful]
+        words = shlex.join(["-O3", *needed, *kept, "-lm", "-pthread"]).replace("*/", "*''/")
+        head = f"/* Optimized by docc. Build it, by the same compiler, with: {words} */\n"
+        return Rewritten(os.fsencode(head) + source, (*result.verdicts, *result.remarks))
 
 
-def _checked(path: Path, flags: Sequence[str], unknown: dict[str, Any]) -> Sequence[str]:
+def _checked(path: Path, flags: Flags, unknown: dict[str, Any]) -> Sequence[str]:
     if unknown:
         raise CompileError(
             f"{path}: C files take no option {', '.join(map(repr, unknown))}",
             remedy="Their options are function and flags.",
         )
-    return shlex.split(flags) if isinstance(flags, str) else flags
+    try:
+        return shlex.split(flags) if isinstance(flags, str) else [*map(os.fsdecode, flags or ())]
+    except (TypeError, ValueError) as error:
+        raise CompileError(f"{path}: the flags {flags!r} cannot be read: {error}") from None

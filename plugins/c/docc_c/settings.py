@@ -23,5 +23,5 @@ class Settings(NamedTuple):
     #: The vectors of the CPU that the flags name.
     vector_bytes: int = 16
     vector_registers: int = 16
-    #: The flags that name the CPU. Kernels that differ in these alone get different names.
+    #: The flags that shape machine code. Kernels that differ in these alone get different names.
     machine_flags: tuple[str, ...] = ()

@@ -7,11 +7,12 @@ from itertools import groupby
 
 from attrs import define, field
 
-from docc.analysis import combined, effects, work
+from docc.analysis import Access, Facts, accesses, combined, effects, work
+from docc.analysis.dependences import conflicts
 from docc.analysis.effects import share_memory
 from docc.analysis.facts import entry_conditions
 from docc.ir import Allocate, Block, Body, Container, Define, DType, For, If, Map, Node
-from docc.ir.traversal import bodies, declared
+from docc.ir.traversal import bodies, declared, walk
 from docc_host.columns import prefetches
 from docc_sdk.cgen import (
     CEmitter,
@@ -55,7 +56,7 @@ class Simd(CSchedule):
 
     def emit(self, emitter: CEmitter, loop: Map, span: Span) -> None:
         varying = _varying(loop, emitter.containers)
-        if varying is None:
+        if varying is None or _may_be_regrouped(loop, emitter):
             emitter.plain_loop(loop, span)
             return
         emitter.require("-fopenmp-simd")
@@ -74,6 +75,31 @@ class Simd(CSchedule):
                 emitter.plain_loop(loop, span)
             else:
                 _Strips(emitter, loop, lanes, varying, emitter.local("strip")).emit(span)
+
+
+def _may_be_regrouped(loop: Map, emitter: CEmitter) -> bool:
+    """Under ``omp simd``, gcc moves strided accesses together, past any that it cannot tell apart.
+
+    It does so even within one iteration, where these may well be the same element.
+    """
+    containers = emitter.containers
+
+    def is_strided(access: Access) -> bool:
+        step = (
+            containers[access.container].offset(access.subscripts or ()).coefficient(loop.variable)
+        )
+        return step is not None and (not step.is_constant or abs(step.constant) > 1)
+
+    if sum(isinstance(node, Block) for node in walk(loop.body)) < 2:
+        return False
+    facts = Facts([*emitter.conditions, *entry_conditions(loop)])
+    found = [each for each in accesses(loop.body) if each.subscripts]
+    for access in filter(is_strided, found):
+        place = access.container, access.subscripts
+        others = [each for each in found if (each.container, each.subscripts) != place]
+        if any(conflicts([access], others, (), [], facts, containers)):
+            return True
+    return False
 
 
 def _is_plain_count(loop: Map, emitter: CEmitter) -> bool:
@@ -154,7 +180,8 @@ class _Strips:
         is_whole = f"{span.stop} - {first} >= {lanes}"
         with emitter.block():
             emitter.line(f"int64_t {first} = {span.start};")
-            with emitter.block(f"if ({f'{first} < {span.stop}' if is_nested else is_whole})"):
+            is_entered = f"{first} < {span.stop}"  # Else the difference might overflow.
+            with emitter.block(f"if ({is_entered}{'' if is_nested else f' && {is_whole}'})"):
                 for each in loop.reductions:
                     start = neutral(emitter, each.operator, self._dtype(each.container))
                     array = self._expand(each.container)

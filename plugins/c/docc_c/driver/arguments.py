@@ -83,6 +83,11 @@ class CommandLine:
             return "other"
         return "assembly" if self.last("-S") else "object" if self.last("-c") else "link"
 
+    @property
+    def lacks_value(self) -> bool:
+        groups = list(_grouped(iter(self.words)))
+        return any(len(each) == 1 and _TAKES_VALUE.fullmatch(each[0]) for each in groups[-1:])
+
     def last(self, pattern: str) -> str:
         """The last flag that matches, which is the one that counts, or nothing."""
         flags = (option[0] for option in reversed(self.options))

@@ -73,5 +73,20 @@ class Builder:
         if line.last("-ffp-contract=.*") == "-ffp-contract=off":
             words.append("-ffp-contract=off")
         # From standard input, so that no temporary name reaches the debug information.
-        text = translation.kernels.encode(errors="surrogateescape")
+        text = _pinned(translation.kernels).encode(errors="surrogateescape")
         self.compiler.run("compiling the kernels", [*words, *output, "-x", "c", "-"], text)
+
+
+def _pinned(source: str) -> str:
+    """Keep generated lines on the user's line that they come from. They would count on from it."""
+    own = '#line 1 "<docc>"'
+    lines, place = [own], ""
+    for line in source.split("\n"):
+        if line.lstrip().startswith("#line "):
+            place = line
+            continue
+        lines += [place, line] if place else [line]
+        if place and line == "}":
+            lines.append(own)
+            place = ""
+    return "\n".join(lines)

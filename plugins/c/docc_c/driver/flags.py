@@ -14,7 +14,7 @@ from docc_c.driver.arguments import CommandLine
 _SIDE_EFFECTS = (
     r"-M.*|-Wp(,-M(M?D|[FQT]),[^,]*|,-MP)+|--write-(user-)?dependencies|--?save-temps.*"
     r"|--?serialize-diagnostics|-aux-info|-dump(base|base-ext|dir)|-v|--verbose|-H|-fanalyzer"
-    r"|-Werror.*|--?pedantic.*"
+    r"|-Werror.*|--?pedantic.*|-Wa,(.*,)?-a[cdghlmns]*(=.*|,.*)?"
 )
 _LINKING = r"-[lLTuez]|-Wl,.*|-Xlinker|-shared|-static.*|-rdynamic|-rpath|-r|-s"
 #: These shape the output of the preprocessor, which must be plain C with line markers.
@@ -26,14 +26,17 @@ NOT_FOR_RELINKING = _SIDE_EFFECTS
 NOT_FOR_PREPROCESSING = rf"-c|-S|{_SIDE_EFFECTS}|{_LINKING}|{_LISTING}|-g(gdb)?3"
 NOT_FOR_PREPROCESSED = (
     rf"-c|-S|{_SIDE_EFFECTS}|{_LINKING}|{_LISTING}|-finput-charset=.*|-traditional-cpp"
-    r"|--?include|--?imacros|-flto.*|-f(no-)?fat-lto-objects|-fwhole-program-vtables"
+    r"|--?include|--?imacros|-flto.*|-f(no-)?fat-lto-objects|-fwhole-program(-vtables)?"
 )
-#: What kernels share with the code around them: the CPU, the ABI, hardening and debug information.
-FOR_KERNELS = (
-    rf"{_TARGET}|-m.*|-g.*|-Wa,.*|-Xassembler|-f(file|debug)-(prefix-map|compilation-dir).*"
-    r"|-f(fixed|call-used|call-saved)-.*|-fzero-call-used-regs=.*"
+#: What kernels share with the code around them: the CPU, the ABI and hardening.
+FOR_MACHINE = (
+    r"-m.*|-f(fixed|call-used|call-saved)-.*|-fzero-call-used-regs=.*"
     r"|-f(no-)?(pic|PIC|pie|PIE|plt|cf-protection.*|stack-protector.*|stack-clash-protection"
     r"|omit-frame-pointer|(function|data)-sections|(asynchronous-)?unwind-tables|integrated-as)"
+)
+FOR_KERNELS = (
+    rf"{_TARGET}|{FOR_MACHINE}|-g.*|-Xassembler|-f(file|debug)-(prefix-map|compilation-dir).*"
+    r"|-Wa(?!(,.*)?,-a[cdghlmns]*([=,]|$)),.*"
 )
 FOR_TOOLS = rf"{_TARGET}|-m64|-mabi=.*|-fuse-ld=.*|--ld-path=.*"
 

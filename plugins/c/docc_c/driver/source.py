@@ -26,6 +26,8 @@ def read_source(path: Path, flags: Sequence[str]) -> tuple[Text, Settings]:
     try:
         compiler = Compiler()
         line = CommandLine(["-O2", *compiler.flags, *flags])
+        if line.lacks_value:
+            raise CompileError(f"{path}: the flag {line.words[-1]} needs a value")
         if line.inputs:
             raise CompileError(f"{line.inputs[0].path} is not a flag of the C compiler")
         check = [*line.without(NOT_FOR_PREPROCESSING), "-fsyntax-only", "-x", "c", name]

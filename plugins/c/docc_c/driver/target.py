@@ -66,7 +66,7 @@ class Target:
             and line.last("-f(no-)?semantic-interposition") != "-fno-semantic-interposition",
             vector_bytes=width,
             vector_registers=16 if self.architecture == "x86_64" and width < 64 else 32,
-            machine_flags=tuple(line.only("-m.*")),
+            machine_flags=tuple(line.only(f"{flags.FOR_MACHINE}|-ffp-contract=.*")),
         )
 
     def _parser_flags(self) -> tuple[str, ...]:

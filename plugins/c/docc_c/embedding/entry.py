@@ -51,6 +51,8 @@ class Entry(ExpressionPrinter):
         self._known: set[str] = set()
         self._pending = list(lifted.sdfg.assumptions)
         self._has_work = False
+        self._unchecked = list(lifted.checks)
+        self._ends: dict[Area, tuple[str, str]] = {}
         self._write(kernel)
 
     def _write(self, kernel: str) -> None:
@@ -58,11 +60,14 @@ class Entry(ExpressionPrinter):
         loaded: list[Place] = []
         self._receive(loaded)
         for place in lifted.loads:
+            if loaded:  # Whether this load is safe may rest on values that the nest replaces.
+                self._check_ranges(loaded)
             loaded.append(place)
             self._receive(loaded)
         assert not self._pending
         passed = {name: self._start(array) for name, array in lifted.arrays.items()}
-        self._check_overlap()
+        self._check_ranges(loaded)
+        self._check_tables()
         for name in lifted.outputs:
             line(f"{c_type(self.containers[name].dtype)} {self.names[name]} = 0;")
             passed[name] = f"&{self.names[name]}"
@@ -154,21 +159,31 @@ class Entry(ExpressionPrinter):
             self._unless(f"(uintptr_t)({address}) % {dtype.itemsize}")
         return f"({c_type(dtype)} *)({address})"
 
-    def _check_overlap(self) -> None:
-        line, ends = self.function.line, dict[Area, tuple[str, str]]()
-        tables: dict[Area, None] = {}
-        for pair in self._lifted.checks:
-            if any(area.rows for area in pair):
-                tables.update(dict.fromkeys(pair))
-                continue
-            for area in pair:
-                if area not in ends:
-                    start = f"(__int128)(uintptr_t){self._base(area.base)}"
-                    ends[area] = low, high = self.local("low"), self.local("high")
-                    line(f"const __int128 {low} = {start} + ({self.wide(area.low)});")
-                    line(f"const __int128 {high} = {start} + ({self.wide(area.high)});")
-            first, second = (ends[area] for area in pair)
+    def _check_ranges(self, loaded: list[Place]) -> None:
+        """Test the pairs of plain areas that are known by now."""
+
+        def is_known(area: Area) -> bool:
+            has_base = area.base.kind != "loaded" or area.base.source in loaded
+            return (
+                has_base and not area.rows and area.low.symbols | area.high.symbols <= self._known
+            )
+
+        for pair in [each for each in self._unchecked if all(map(is_known, each))]:
+            self._unchecked.remove(pair)
+            first, second = map(self._range, pair)
             self._unless(f"{first[0]} < {second[1]} && {second[0]} < {first[1]}")
+
+    def _range(self, area: Area) -> tuple[str, str]:
+        if area not in self._ends:
+            start = f"(__int128)(uintptr_t){self._base(area.base)}"
+            self._ends[area] = self.local("low"), self.local("high")
+            for name, end in zip(self._ends[area], (area.low, area.high), strict=True):
+                self.function.line(f"const __int128 {name} = {start} + ({self.wide(end)});")
+        return self._ends[area]
+
+    def _check_tables(self) -> None:
+        line = self.function.line
+        tables = dict.fromkeys(area for pair in self._unchecked for area in pair)
         if tables:
             areas = ", ".join(map(self._area, tables))
             line(f"const docc_area docc_areas[] = {{{areas}}};")

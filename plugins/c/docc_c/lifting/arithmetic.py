@@ -94,6 +94,8 @@ class Arithmetic:
         self._signed_wraps = signed_wraps
         #: The values that stand-ins stand for.
         self._data: dict[str, Scalar] = {}
+        #: The symbols for data that may have any value of 64 bits.
+        self.unbounded: set[str] = set()
         #: While a loop is only tried out, all that is needed is granted.
         self.is_trial = False
         #: While the test of a loop is evaluated: what it needs, to be made sure of later.
@@ -126,7 +128,10 @@ class Arithmetic:
         defined = self.builder.define(hint, value if _is_test(value) else cast(value, DType.INT64))
         name, (low, high) = str(defined), _interval(value)
         self.ranges.inner[name] = (expr(low), expr(high)) if high - low < 1 << 17 else None
-        if high - low < 1 << 32 and not _is_test(value):
+        self.unbounded.discard(name)
+        if high - low >= 1 << 32:
+            self.unbounded.add(name)
+        elif not _is_test(value):
             self.builder.learn(within(name, low, high))
         return defined
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from attrs import evolve
 
 from docc.builder import SDFGBuilder
 from docc.ir import DType, Scalar, symbolic
-from docc.symbolic import FALSE, TRUE, ZERO, Cond, expr
+from docc.symbolic import FALSE, TRUE, ZERO, Cond, equal, expr
 from docc_c.lifting import arithmetic
 from docc_c.lifting.arithmetic import COMPARISONS, common_type, literal, negated, promoted
 from docc_c.lifting.memory import NULL, first_element, leaves, member_of
@@ -218,7 +219,18 @@ class Expressions(Variables, ABC):
             return place
         if kind.is_volatile or (kind.inner and kind.kind == "array" and kind.inner.is_volatile):
             raise Unliftable(f"`{place.base.name}` is reached through a volatile pointer")
-        return place if place.type.matches(kind) else self.retyped(place, kind)
+        if not place.type.matches(kind):
+            return self.retyped(place, kind)
+        own = place.type
+        while own.inner and kind.inner:
+            if (
+                own.count
+                and kind.count
+                and not self.require([equal(own.count, kind.count)], always=True)
+            ):
+                raise Unliftable("a pointer is cast to rows of another length")
+            own, kind = own.inner, kind.inner
+        return place
 
     # Operators.
 
@@ -317,4 +329,4 @@ def _mapped(pointer: Pointer, change: Callable[[Place], Place]) -> Pointer:
 def _is_zero(node: Node) -> bool:
     if node.kind in ("list", "cast"):
         return all(map(_is_zero, node.children))
-    return node.kind == "number" and not node.value
+    return node.kind == "number" and not node.value and math.copysign(1, node.value) > 0

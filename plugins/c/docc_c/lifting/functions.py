@@ -46,7 +46,7 @@ class _Attempt(Loops):
     def lift(self, function: Function) -> SDFG | None:
         builder, usage, known = self.builder, self.usages[function.body], len(self.unsafe)
         self._result = function.result
-        shared = {each for each in usage.writes if each.storage == "static"}
+        shared = {each for each in usage.writes if each.storage == "static" and each.is_scalar}
         self.in_memory = usage.addressed | shared
         for parameter in function.parameters:
             if parameter.type.kind == "number":
@@ -54,6 +54,10 @@ class _Attempt(Loops):
                 if parameter in self.in_memory:
                     self.locals[parameter] = self.declare(parameter.name, parameter.type)
                     self.store(self.locals[parameter], value)
+        for table in sorted(usage.reads - usage.declares, key=lambda each: each.position):
+            if table.contents:
+                self.locals[table] = self.declare(table.name, table.type)
+                self.initialize(self.locals[table], table.contents())
         self.statement(function.body, Needed())
         read_once = [access.place for access in self.early]
         read_once += (each.place for each in self.inputs if each.kind == "load" and each.place)

@@ -203,9 +203,12 @@ class Loops(Statements):
             return False
         if not (tested.exposed & set(loop.written)) <= loop.inductions.keys():
             return False
+        if loop.node.kind == "do" and "break" in self.usages[loop.node.children[3]].jumps:
+            if any(n.kind in ("index", "member", "call") or n.text == "*" for n in test.walk()):
+                return False  # The test may never be reached, so its memory need not exist.
         first = len(self.accesses)
         hoisted: list[Define] = []
-        if (count := self._count(loop, hoisted)) is None:
+        if (count := self._count(loop, hoisted)) is None or self._may_overflow(loop, count):
             return False
         bounds = [self.arrays[access.place.pattern] for access in self.accesses[first:]]
         read = combined(hoisted).reads
@@ -221,6 +224,21 @@ class Loops(Statements):
         writes = {self.arrays[a.place.pattern] for a in self.accesses[first:] if a.is_write}
         self.apart.update((bound, written) for bound in bounds for written in writes)
         return True
+
+    def _may_overflow(self, loop: _Loop, count: Expr) -> bool:
+        """With bounds of 64 bits from data, only a plain range is safe: its length is not used."""
+        if self.unbounded.isdisjoint(count.symbols):
+            return False
+        if len(loop.inductions) != 1 or loop.swapped or loop.overwritten:
+            return True
+        ((variable, counter),) = loop.inductions.items()
+        stop = counter.start + count
+        return not (
+            isinstance(counter.sample, Number)
+            and counter.step is ZERO + 1
+            and variable not in loop.needed.after
+            and (stop.name or self.unbounded.isdisjoint(stop.symbols))
+        )
 
     def _count(self, loop: _Loop, hoisted: list[Define]) -> Expr | None:
         """The number of iterations, which may be negative. What it reads is added to `hoisted`."""

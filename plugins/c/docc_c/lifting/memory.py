@@ -19,7 +19,7 @@ from docc_c.syntax.tree import VOID, Member, Type, Variable
 
 NULL = Place(Base("local", "NULL"), (), VOID)
 #: A struct with more numbers than this is not copied or declared.
-_MOST_MEMBERS = 64
+_MOST_MEMBERS = 256
 
 
 @frozen
@@ -141,8 +141,14 @@ class Memory(Arithmetic):
             raise Unliftable("a pointer is cast to another type")
         if kind.is_variably_modified:
             raise Unliftable("a pointer is cast to a variable-length type")
-        key = old, kind.kind, kind.dtype, kind.members, kind.size
-        return _first(self._bases.setdefault(key, evolve(old)), kind)
+        key: list[object] = [old, kind.size]
+        part = kind
+        while part.kind == "array":
+            part = part.target
+            key.append(part.size)
+        return _first(
+            self._bases.setdefault((*key, part.kind, part.dtype, part.members), evolve(old)), kind
+        )
 
     def _whole(self, pointer: Place) -> Place:
         if pointer.base.kind in ("rows", "local"):
@@ -209,6 +215,10 @@ class Memory(Arithmetic):
         return (
             place.base.kind not in ("local", "rows")
             and self.ranges.is_fixed(place.offset)
+            # A subscript that is read on entry may be one that the region would have replaced.
+            and place.offset.symbols.isdisjoint(
+                n for i, n in self.inputs.items() if i.kind == "load"
+            )
             and description(place) not in self.unsafe
         )
 

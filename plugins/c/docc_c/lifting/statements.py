@@ -101,7 +101,7 @@ class Statements(Expressions):
     def _declaration(self, node: Node) -> None:
         variable, given = node.variable, node.children[0]
         assert variable
-        if variable.storage == "static" or variable.has_attributes:
+        if (variable.storage == "static" and not variable.contents) or variable.has_attributes:
             kind = "is static" if variable.storage == "static" else "has an attribute"
             raise Unliftable(f"the variable `{variable.name}` {kind}")
         require_plain(variable.type, variable.name)

@@ -138,6 +138,12 @@ class _Reader:
                 variable.type.is_restrict = is_restrict
         elif libclang.outlives_calls(declaration):
             variable.storage = "static"
+            element = kind
+            while element.kind == "array":
+                element = element.target
+            if kind.kind == "array" and (kind.is_const or element.is_const):
+                if not variable.has_attributes and (given := libclang.initializer(declaration)):
+                    variable.contents = partial(self._node, given)
             variable.is_global = kind_of(first.lexical_parent) == "TRANSLATION_UNIT"
         return variable
 
@@ -217,6 +223,8 @@ class _Reader:
             return self._node(inner[0])
         if kind in ("UNEXPOSED_EXPR", "CSTYLE_CAST_EXPR") and inner:
             operands = [each for each in inner if kind_of(each) != "TYPE_REF"]
+            if kind[0] == "C" and result.is_variably_modified:
+                return Node("other", self._nodes(inner), result, "a cast to a variable-length type")
             if len(operands) == 1 and (kind[0] == "C" or inner[0].extent == cursor.extent):
                 return Node("cast", (self._node(operands[0]),), result)
         if kind in ("BINARY_OPERATOR", "COMPOUND_ASSIGNMENT_OPERATOR"):

@@ -80,6 +80,8 @@ class Variable:
     position: int = 0
     is_global: bool = False
     has_attributes: bool = False
+    #: Gives the initializer of a constant table.
+    contents: Callable[[], Node] | None = None
 
     @property
     def is_scalar(self) -> bool:

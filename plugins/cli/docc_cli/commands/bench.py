@@ -1,11 +1,13 @@
 """`docc bench`: time functions under docc and its peers."""
 
 import json
+import re
 import shutil
 import sys
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,8 +18,15 @@ from docc_cli.options import small_option, svg_path, target_option
 _DEFAULTS = Settings()
 
 
+class _PythonPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if re.search(r"\.c(:\w+)?$", str(value)):
+            self.fail("only Python functions can be timed beside NumPy; for C, use `docc run`")
+        return super().convert(value, param, ctx)
+
+
 @click.command("bench")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=_PythonPath(exists=True, path_type=Path))
 @click.option(
     "-k",
     "--select",

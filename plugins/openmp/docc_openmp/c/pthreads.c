@@ -84,6 +84,8 @@ docc_once static void docc_occupy(docc_seat *seat) {
 //: add_seats
 #ifndef _OPENMP
 extern int docc_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
+/* glibc's pthread_atfork needs this from the start files, which a link may leave out. */
+__attribute__((weak, visibility("hidden"))) void *docc_module_handle __asm__("__dso_handle");
 
 /* A forked child has none of the threads, so for it the team is never free. */
 docc_once static void docc_disown(void) { docc_module_team.is_taken = 1; }

@@ -237,7 +237,8 @@ extern $T docc_${name}_$t($T) DOCC_VECTOR("$name$f");
 #if docc_libmvec >= 22
 extern $T docc_pow_$t($T, $T) DOCC_VECTOR("pow$f");
 #else
-#define docc_pow_$t __builtin_pow$f
+/* In vectors gcc would take a square root for a power of 0.5, which differs at -0 and -inf. */
+extern $T docc_pow_$t($T, $T) __asm__("pow$f") __attribute__((const));
 #endif
 
 //: tan asin acos atan sinh cosh tanh asinh acosh atanh exp2 expm1 log2 log10 log1p cbrt erf erfc | f
