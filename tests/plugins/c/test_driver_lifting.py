@@ -64,6 +64,34 @@ def test_several_sources_and_a_shared_library(project):
     assert project.run("./a.out").stdout == ANSWER
 
 
+def test_flags_for_the_whole_output_do_not_reach_its_parts(project):
+    project.write("whole.c", '#include "scale.c"\n#include "main.c"\n')
+    assert not project.cc("-O2", "-fwhole-program", "-Wa,-adhl=listing", "whole.c").stderr
+    assert project.has_kernels("a.out") and not project.has_kernels("listing")
+    assert project.run("./a.out").stdout == ANSWER
+
+
+def test_a_library_links_without_start_files(project):
+    project.cc("-O2", "-fPIC", "-c", "scale.c")
+    project.cc("-shared", "-nostartfiles", "-Wl,-z,defs", "scale.o", "-o", "libscale.so")
+    assert answer(project, "-L.", "-lscale", "-Wl,-rpath,$ORIGIN") == ANSWER
+
+
+def test_kernels_built_with_other_flags_have_other_names(project):
+    def names(*flags):
+        project.cc("-O2", "-c", "scale.c", *flags)
+        return set(re.findall(rb"docc_lifted_\w+_[0-9a-f]{16}", project.read("scale.o")))
+
+    assert names() != names("-ffp-contract=off")
+
+
+def test_the_debug_lines_of_kernels_exist_in_the_source(project):
+    project.cc("-O2", "-g", "-c", "scale.c")
+    table = project.run("readelf", "--debug-dump=decodedline", "scale.o").stdout
+    lines = {int(number) for number in re.findall(r"^scale\.c +(\d+)", table, re.MULTILINE)}
+    assert {4, 5} <= lines <= {3, 4, 5, 6}
+
+
 def test_only_links_that_take_kernels_get_libraries(project):
     project.cc("-O2", "-c", "scale.c", "main.c")
     project.run("ar", "rcs", "libscale.a", "scale.o")

@@ -107,6 +107,21 @@ def test_the_members_of_a_struct_are_arguments():
     assert docc.compile(sdfg)(2, np.float32([3, 4, 9])) == 5
 
 
+def test_only_small_constant_tables_are_built_in(tmp_path):
+    text = """
+    static const double taps[2][2] = {{1, -0.0}, {3}}, large[1000] = {1};
+    double gain[2] = {1, 2};
+    void f(double *y) {
+        static const int order[] = {3, 2, 1, 0};
+        for (int i = 0; i < 4; i++) y[order[i]] = taps[i / 2][i % 2] * large[i] * gain[1];
+    }
+    """
+    sdfg, y = docc.load(Project(tmp_path).write("tables.c", text)), np.ones(4)
+    assert sdfg.arguments == ("y", "large", "gain")
+    docc.compile(sdfg)(y, np.full(1000, 5.0), np.array([1.0, 2]))
+    assert str(y.tolist()) == "[0.0, 30.0, -0.0, 10.0]"
+
+
 def test_a_subscript_from_data_is_checked():
     kernel, y = docc.compile(docc.load(LIBRARY, function="gather")), np.zeros(2)
     kernel(2, np.int32([2, 0]), np.array([5.0, 6, 7]), y)
@@ -122,6 +137,9 @@ def test_a_subscript_from_data_is_checked():
         ({"function": "nothing"}, r"no function `nothing`\nThe choices are: product, "),
         ({}, "name a function"),
         ({"define": "N"}, "no option 'define'"),
+        ({"flags": "-DA='b"}, "cannot be read: No closing quotation"),
+        ({"flags": [3]}, "cannot be read"),
+        ({"flags": ["-I", PROGRAMS, "-D"]}, "the flag -D needs a value"),
     ],
 )
 def test_a_refusal_says_why(options, message):
@@ -148,6 +166,32 @@ def test_the_written_file_builds_with_the_flags_that_it_names(cc, tmp_path):
     project.run(cc, source, "-lm", "-o", "plain")
     assert project.has_kernels("fast")
     assert project.run("./fast").stdout == project.run("./plain").stdout
+
+
+@pytest.mark.parametrize("other", ["", "-O2", "-O2 -fopenmp"])
+def test_the_written_file_keeps_the_meaning_of_the_users_flags(other, tmp_path):
+    project = Project(tmp_path)
+    text = """#include <errno.h>
+    #include <math.h>
+    #include "scale.c"
+    double a[99999];
+    int main(int count, char **words) {
+        scale(99999, a);
+        a[0] = sqrt(-a[count]);
+        return errno != EDOM || a[99998] != 99998 || (char)(count * 200) != 200;
+    }
+    """
+    path = project.write("both.c", text)
+    project.run("docc", "compile", path, "--cflags=-funsigned-char", "-o", "fast.c")
+    named = re.search(r"with: (.*) \*/", project.read("fast.c").decode())[1]
+    project.run("cc", "fast.c", *(f"{other} -funsigned-char -lm" if other else named).split())
+    assert project.has_kernels("a.out")
+    project.run("./a.out")
+
+
+def test_bench_says_that_it_takes_no_c(tmp_path):
+    done = Project(tmp_path).run("docc", "bench", f"{LIBRARY}:axpy", status=2)
+    assert "only Python functions" in done.stderr
 
 
 def test_explain_gives_each_verdict(tmp_path):

@@ -15,7 +15,7 @@ from docc.ir.traversal import memlets_written, rewrite, values_read
 from docc.symbolic import ZERO, Cond, all_of
 from docc_c.lifting.layout import Layout
 from docc_c.lifting.loops import Loops
-from docc_c.lifting.memory import Array, Input, description
+from docc_c.lifting.memory import Array, Input, description, is_small
 from docc_c.lifting.ranges import strongest
 from docc_c.lifting.values import Base, Index, Number, Place, Unliftable
 from docc_c.settings import Settings
@@ -55,7 +55,7 @@ class _Attempt(Loops):
                     self.locals[parameter] = self.declare(parameter.name, parameter.type)
                     self.store(self.locals[parameter], value)
         for table in sorted(usage.reads - usage.declares, key=lambda each: each.position):
-            if table.contents:
+            if table.contents and is_small(table.type):
                 self.locals[table] = self.declare(table.name, table.type)
                 self.initialize(self.locals[table], table.contents())
         self.statement(function.body, Needed())

@@ -18,7 +18,7 @@ from docc_c.settings import Settings
 from docc_c.syntax.tree import VOID, Member, Type, Variable
 
 NULL = Place(Base("local", "NULL"), (), VOID)
-#: A struct with more numbers than this is not copied or declared.
+#: A struct or table with more numbers than this is not copied or initialized.
 _MOST_MEMBERS = 256
 
 
@@ -321,6 +321,14 @@ def leaves(place: Place, *, every: bool = False) -> list[Place]:
             raise Unliftable(f"`{place.base.name}` has over {_MOST_MEMBERS} parts to set")
         found.append(leaf)
     return found
+
+
+def is_small(kind: Type) -> bool:
+    """Whether `leaves` can list every number of an object of this type."""
+    try:
+        return bool(leaves(Place(NULL.base, (), kind), every=True))
+    except Unliftable:
+        return False
 
 
 def description(place: Place) -> tuple[object, ...]:
