@@ -36,6 +36,7 @@ def test_the_schedule_keeps_the_result_and_replays(seed):
     try_scheduler(seed)
 
 
-@pytest.mark.parametrize("seed", range(6))
+# In nest 5492, strided accesses of one iteration meet, which gcc reorders under `omp simd`.
+@pytest.mark.parametrize("seed", [*range(6), 5492])
 def test_the_compiled_schedule_computes_what_the_interpreter_does(seed):
     try_compiled(seed)
