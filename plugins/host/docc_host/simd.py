@@ -56,7 +56,7 @@ class Simd(CSchedule):
 
     def emit(self, emitter: CEmitter, loop: Map, span: Span) -> None:
         varying = _varying(loop, emitter.containers)
-        if varying is None or _may_be_regrouped(loop, emitter):
+        if varying is None:
             emitter.plain_loop(loop, span)
             return
         emitter.require("-fopenmp-simd")
@@ -67,7 +67,8 @@ class Simd(CSchedule):
             if any(emitter.containers[each.container].kind != "scalar" for each in loop.reductions):
                 emitter.plain_loop(loop, span)
             elif not (loop.reductions or is_nested):
-                emitter.line("#pragma omp simd")
+                if not _may_be_regrouped(loop.body, loop, emitter):
+                    emitter.line("#pragma omp simd")
                 emitter.plain_loop(loop, span)
             elif not is_nested and (
                 (trips.is_constant and trips.constant < lanes) or _is_plain_count(loop, emitter)
@@ -77,10 +78,11 @@ class Simd(CSchedule):
                 _Strips(emitter, loop, lanes, varying, emitter.local("strip")).emit(span)
 
 
-def _may_be_regrouped(loop: Map, emitter: CEmitter) -> bool:
+def _may_be_regrouped(body: Body, loop: Map, emitter: CEmitter) -> bool:
     """Under ``omp simd``, gcc moves strided accesses together, past any that it cannot tell apart.
 
-    It does so even within one iteration, where these may well be the same element.
+    It does so even within one iteration, where these may well be the same element. The `body`
+    of a loop over lanes then gets no pragma, and gcc vectorizes it only as far as it can prove.
     """
     containers = emitter.containers
 
@@ -90,10 +92,10 @@ def _may_be_regrouped(loop: Map, emitter: CEmitter) -> bool:
         )
         return step is not None and (not step.is_constant or abs(step.constant) > 1)
 
-    if sum(isinstance(node, Block) for node in walk(loop.body)) < 2:
+    if sum(isinstance(node, Block) for node in walk(body)) < 2:
         return False
     facts = Facts([*emitter.conditions, *entry_conditions(loop)])
-    found = [each for each in accesses(loop.body) if each.subscripts]
+    found = [each for each in accesses(body) if each.subscripts]
     for access in filter(is_strided, found):
         place = access.container, access.subscripts
         others = [each for each in found if (each.container, each.subscripts) != place]
@@ -269,7 +271,8 @@ class _Strips:
         emitter, inside = self.emitter, combined(nodes)
         index = emitter.declare(self.loop.variable)
         lane = f"[{index} - {self.first}]"
-        emitter.line("#pragma omp simd")
+        if not _may_be_regrouped(nodes, self.loop, emitter):
+            emitter.line("#pragma omp simd")
         with emitter.block(f"for (int64_t {index} = {self.first}; {index} < {stop}; ++{index})"):
             for name, array in self._arrays.items():
                 if name in (inside.containers | inside.symbols) - inside.declares:

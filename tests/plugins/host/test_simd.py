@@ -105,6 +105,21 @@ def test_maps_with_inner_loops(cc):
         assert partial.tolist() == [data[: j % 3, j].sum() for j in range(length)]
 
 
+def test_recurrences_along_rows_keep_their_vectors():
+    b = SDFGBuilder("rows")
+    n, m = b.symbol("n"), b.symbol("m")
+    a, c = b.argument("a", F, [n, m]), b.argument("c", F, [n, m])
+    with mapped(b, "i", 0, n, SIMD) as i:
+        b.assign(a[i, 0], 1)
+        with b.loop("j", 0, m - 1) as j:
+            b.assign(a[i, j + 1], a[i, j] + 1)
+            b.assign(c[i, j + 1], c[i, j] + a[i, j])
+    kernel, steps, sums = build(b), np.zeros((37, 5)), np.zeros((37, 5))
+    kernel(steps, sums)
+    assert (sums == [0, 1, 3, 6, 10]).all()
+    assert kernel.source.count("#pragma omp simd") == kernel.source.count("for (int64_t i = ") > 0
+
+
 def test_a_map_with_a_guard_runs_in_order():
     b = SDFGBuilder("guarded")
     n = b.symbol("n")
