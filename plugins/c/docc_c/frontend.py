@@ -54,6 +54,7 @@ class CFiles(Frontend):
         from docc_c.driver.arguments import CommandLine
         from docc_c.driver.source import read_source
         from docc_c.translation import translate
+        from docc_sdk.native.flags import safety_flags
 
         own = _checked(path, flags, unknown)
         text, settings = read_source(path, ["-O2", *["-fdocc-strict"] * strict, *own])
@@ -65,6 +66,7 @@ class CFiles(Frontend):
         kept = CommandLine(own).without(r"-[DU].*|--?include|--?imacros|-O.*")
         harmful = {flag for name, flag in _OBSERVERS.items() if name in text.data}
         needed = [flag for flag in result.flags if flag not in harmful]
+        needed += safety_flags(is_clang=settings.is_clang)
         words = shlex.join(["-O3", *needed, *kept, "-lm", "-pthread"]).replace("*/", "*''/")
         head = f"/* Optimized by docc. Build it, by the same compiler, with: {words} */\n"
         return Rewritten(os.fsencode(head) + source, (*result.verdicts, *result.remarks))

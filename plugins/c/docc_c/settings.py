@@ -8,6 +8,7 @@ from typing import NamedTuple
 class Settings(NamedTuple):
     #: What libclang must know to read preprocessed text as the user's compiler does.
     parser_flags: tuple[str, ...] = ()
+    is_clang: bool = False
     #: Whether signed overflow is defined.
     signed_wraps: bool = False
     #: Whether objects of different types are known to be apart.

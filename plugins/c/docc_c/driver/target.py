@@ -55,6 +55,7 @@ class Target:
         width = 64 if "__AVX512F__" in macros else 32 if "__AVX__" in macros else 16
         return line.settings._replace(
             parser_flags=self._parser_flags(),
+            is_clang=self.is_clang,
             signed_wraps=line.last("-f(no-)?wrapv") == "-fwrapv"
             or line.last("-f(no-)?strict-overflow") == "-fno-strict-overflow",
             strict_aliasing=aliasing == "-fstrict-aliasing"

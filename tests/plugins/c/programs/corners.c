@@ -134,7 +134,19 @@ KERNEL void rounding(int n) {
     }
 }
 
+struct triple { int first, tag, last; };
+
+KERNEL int meeting(long n, struct triple *e) {
+    int sum = 1;
+    for (long i = 0; i < n; i++) { // lifted
+        e[i] = e[i + 1];
+        sum += e[n - 1 - i].last > 1 ? i * -3 : e[i].tag + e[n - 1 - i].tag;
+    }
+    return sum;
+}
+
 int main(void) {
+    for (volatile int n = 1; n < 20; n++) SHOW(meeting(n, (struct triple *)w));
     SHOW(old_style(999, x, 0.5));
     RUN(dangling(999, 1)), RUN(dangling(999, 0)), RUN(dangling(1, 0));
     RUN(cases(999, 0)), RUN(cases(998, 1));
