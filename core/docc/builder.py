@@ -18,6 +18,7 @@ from docc.ir import (
     ArrayResult,
     Block,
     Body,
+    Constant,
     Container,
     Define,
     DType,
@@ -49,8 +50,13 @@ class Scope:
 
 
 def used_containers(sdfg: SDFG) -> SDFG:
-    """Drop the containers that are neither arguments nor declared."""
-    names = combined(sdfg.body).declares.union(sdfg.arguments)
+    """Drop the constants that nothing reads, and the containers that nothing declares."""
+    inside = combined(sdfg.body)
+    if unread := sdfg.constants.keys() - inside.containers:
+        arguments = tuple(name for name in sdfg.arguments if name not in unread)
+        constants = {name: data for name, data in sdfg.constants.items() if name not in unread}
+        sdfg = evolve(sdfg, arguments=arguments, constants=constants)
+    names = inside.declares.union(sdfg.arguments)
     kept = {
         name: item if item.overlaps <= names else evolve(item, overlaps=item.overlaps & names)
         for name, item in sdfg.containers.items()
@@ -73,6 +79,8 @@ class SDFGBuilder:
         self.symbols: list[str] = []
         self.containers: dict[str, Container] = {}
         self.assumptions: list[Cond] = []
+        self.embedded: dict[str, Constant] = {}
+        self.functions: list[SDFG] = []
         self.names: set[str] = set()
         self.scopes = [Scope()]
 
@@ -80,7 +88,10 @@ class SDFGBuilder:
     def extending(cls, sdfg: SDFG) -> SDFGBuilder:
         """A builder for nodes that are to go into an existing SDFG: see `scope` and `finish`."""
         builder = cls(sdfg.name, sdfg.location)
-        builder.arguments, builder.symbols = list(sdfg.arguments), list(sdfg.symbols)
+        builder.arguments, builder.symbols = list(sdfg.parameters), list(sdfg.symbols)
+        given = sdfg.arguments[len(sdfg.parameters) :]
+        builder.embedded = {name: sdfg.constants[name] for name in given}
+        builder.functions = list(sdfg.functions)
         builder.containers, builder.assumptions = dict(sdfg.containers), list(sdfg.assumptions)
         builder.names = {*sdfg.symbols, *sdfg.containers, *combined(sdfg.body).declares}
         builder.scopes[0].conditions += Facts.on_entry(sdfg).conditions
@@ -116,6 +127,12 @@ class SDFGBuilder:
         self.arguments.append(container.name)
         self.scopes[0].conditions += (extent >= 0 for extent in container.shape)
         self.forget_facts()
+        return container
+
+    def embed(self, name: str, dtype: DType, shape: Sequence[int], data: Constant) -> Container:
+        """A read-only array in C order, whose data the program brings along."""
+        container = self.register(evolve(self.container(name, dtype, shape), readonly=True))
+        self.embedded[container.name] = data
         return container
 
     def temporary(
@@ -263,11 +280,13 @@ class SDFGBuilder:
         """The SDFG of the nodes added so far, or of another body over the same containers."""
         sdfg = SDFG(
             self.name,
-            tuple(self.arguments),
+            (*self.arguments, *self.embedded),
             tuple(self.symbols),
             self.containers,
             tuple(self.scopes[0].nodes) if body is None else body,
             tuple(self.assumptions),
             location=self._origin,
+            constants=dict(self.embedded),
+            functions=tuple(self.functions),
         )
         return used_containers(sdfg)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NoReturn
 
+from docc.analysis.effects import combined
 from docc.errors import InvalidSDFGError
 from docc.ir import (
     SDFG,
@@ -17,6 +18,7 @@ from docc.ir import (
     Block,
     Body,
     Break,
+    Call,
     Const,
     Container,
     Continue,
@@ -38,7 +40,7 @@ from docc.ir import (
 )
 from docc.ir.nodes import GUARD_ERRORS
 from docc.ir.operators import OPERATORS, REDUCTIONS, result_type
-from docc.ir.sdfg import may_overlap
+from docc.ir.sdfg import dense_strides, may_overlap
 from docc.symbolic import Cond, Expr
 
 __all__ = ["validate"]
@@ -51,7 +53,10 @@ def validate(sdfg: SDFG) -> None:
     """Raise InvalidSDFGError unless the SDFG is well formed."""
     checker = _Checker(sdfg)
     checker.signature()
+    checker.constants()
     checker.body(sdfg.body)
+    for function in sdfg.functions:
+        checker.function(function)
 
 
 class _Checker:
@@ -59,6 +64,7 @@ class _Checker:
         self.sdfg = sdfg
         self.location = sdfg.location
         self.arguments = frozenset(sdfg.arguments)
+        self.functions = {function.name: function for function in sdfg.functions}
         self.declared: set[str] = set()
         self.symbols: set[str] = set()
         self.containers: dict[str, Container] = {}
@@ -97,6 +103,40 @@ class _Checker:
                 )
         for assumption in sdfg.assumptions:
             self.condition(assumption, "an assumption")
+
+    def constants(self) -> None:
+        sdfg = self.sdfg
+        if sdfg.constants.keys() != set(sdfg.arguments[len(sdfg.parameters) :]):
+            self.fail("its constants are not its last arguments")
+        for name in sdfg.constants:
+            array = self.container(name, "a constant", "array")
+            is_fixed = all(extent.is_constant and extent.constant >= 0 for extent in array.shape)
+            if not (array.readonly and is_fixed and array.strides == dense_strides(array.shape)):
+                self.fail(f"the constant `{name}` is not read-only, of fixed size and in C order")
+
+    def function(self, function: SDFG) -> None:
+        if self.functions[function.name] is not function:
+            self.fail(f"it has two functions `{function.name}`")
+        if function.constants or function.functions or Return in combined(function.body).kinds:
+            self.fail(f"the function `{function.name}` has constants, functions or a return")
+        validate(function)
+
+    def call(self, node: Call) -> None:
+        self.outside_maps(f"a call of `{node.function}`")
+        function = self.functions.get(node.function)
+        if function is None:
+            self.fail(f"there is no function `{node.function}`")
+        self.integers(node.integers, f"a call of `{node.function}`")
+        given = [self.container(name, "an operand of a call", "array") for name in node.arrays]
+        taken = [function.containers.get(name) for name in function.arguments[: len(given)]]
+        fits = [each and (each.kind, each.dtype) for each in taken] == [
+            (each.kind, each.dtype) for each in given
+        ]
+        rest = function.arguments[len(given) :]
+        if not fits or rest != function.symbols or len(rest) != len(node.integers):
+            self.fail(f"a call does not fit the arguments of `{node.function}`")
+        if not set(node.written) <= set(node.arrays) - self.sdfg.constants.keys():
+            self.fail(f"a call of `{node.function}` writes a constant, or what it does not take")
 
     def description(self, name: str, container: Container) -> None:
         if container.name != name:
@@ -179,6 +219,8 @@ class _Checker:
         name = memlet.container
         if name in self.arguments and self.containers[name].kind == "scalar":
             self.fail(f"the scalar argument `{name}` is written")
+        if name in self.sdfg.constants:
+            self.fail(f"the constant `{name}` is written")
 
     def scalar(self, root: Scalar) -> None:
         pending, seen = [root], set()
@@ -258,6 +300,8 @@ class _Checker:
                 self.loops.pop()
             case Library():
                 self.library(node)
+            case Call():
+                self.call(node)
             case View():
                 self.view(node)
             case Bind():

@@ -15,6 +15,7 @@ DOCC_API = 1
 
 @hookimpl
 def docc_library_kinds() -> list[LibraryKind]:
+    from docc_sdk.model.kinds import CONTRACTION, PACK, SOFTMAX
     from docc_sdk.offload.nodes import KINDS
     from docc_sdk.tensor.contraction import MATMUL
     from docc_sdk.tensor.factorizations import CHOLESKY, LU, LU_SOLVE
@@ -24,7 +25,8 @@ def docc_library_kinds() -> list[LibraryKind]:
     from docc_sdk.tensor.sorting import ARGSORT, SORT
     from docc_sdk.tensor.spectra import EIGH, SVD
 
-    return [ARGSORT, SORT, FFT, EIGH, SVD, CHOLESKY, LU, LU_SOLVE, MATMUL, PREFETCH, SCAN, *KINDS]
+    of_arrays = [ARGSORT, SORT, FFT, EIGH, SVD, CHOLESKY, LU, LU_SOLVE, MATMUL, PREFETCH, SCAN]
+    return [*of_arrays, CONTRACTION, PACK, SOFTMAX, *KINDS]
 
 
 @hookimpl

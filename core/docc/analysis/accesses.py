@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 
 from docc.analysis.facts import entry_conditions, range_conditions
 from docc.errors import Location
-from docc.ir import ArrayResult, Bind, Block, Library, Memlet, Node, Op, Return, Scalar, View
+from docc.ir import ArrayResult, Bind, Block, Call, Library, Memlet, Node, Op, Return, Scalar, View
 from docc.ir.operators import REDUCTIONS
 from docc.ir.scalars import fold, memlets
 from docc.ir.traversal import bodies, memlets_written, values_read
@@ -89,6 +89,9 @@ def _own(node: Node) -> Iterator[Access]:
     elif isinstance(node, Bind):
         yield Access(node.source, None, False, location=node.location)
         yield Access(node.handle, None, True, location=node.location)
+    elif isinstance(node, Call):
+        yield from (Access(name, None, False, location=node.location) for name in node.arrays)
+        yield from (Access(name, None, True, location=node.location) for name in node.written)
     elif isinstance(node, Return):
         arrays = (item.container for item in node.results if isinstance(item, ArrayResult))
         yield from (Access(name, None, False, location=node.location) for name in arrays)

@@ -11,6 +11,7 @@ from docc.ir import (
     ArrayResult,
     Bind,
     Break,
+    Call,
     Container,
     Continue,
     For,
@@ -37,7 +38,7 @@ class Effects:
     symbols: frozenset[str]
     #: Containers, symbols and loop variables that are declared.
     declares: frozenset[str]
-    #: Arrays whose address is taken: viewed, bound to a handle or returned.
+    #: Arrays whose address is taken: viewed, bound to a handle, passed or returned.
     escapes: frozenset[str]
     #: Those of Break, Continue and Return that leave the node.
     jumps: frozenset[type[Node]]
@@ -50,11 +51,11 @@ class Effects:
 
     @property
     def has_loops(self) -> bool:
-        return any(issubclass(kind, For | While | Library) for kind in self.kinds)
+        return any(issubclass(kind, For | While | Library | Call) for kind in self.kinds)
 
     @property
     def may_raise(self) -> bool:
-        return Guard in self.kinds
+        return Guard in self.kinds or Call in self.kinds
 
 
 @lru_cache(maxsize=1 << 15)
@@ -79,6 +80,9 @@ def effects(node: Node) -> Effects:
     elif isinstance(node, Bind):
         escapes.add(node.source)
         writes.add(node.handle)
+    elif isinstance(node, Call):
+        escapes.update(node.arrays)
+        writes.update(node.written)
     elif isinstance(node, Return):
         escapes.update(item.container for item in node.results if isinstance(item, ArrayResult))
     inner = combined(child for body in bodies(node) for child in body)

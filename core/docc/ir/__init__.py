@@ -1,5 +1,6 @@
 """The structured stateful dataflow multigraph. docs/sdfg.md describes the model."""
 
+from docc.ir.constants import Constant
 from docc.ir.dtypes import DType
 from docc.ir.nodes import (
     Allocate,
@@ -8,6 +9,7 @@ from docc.ir.nodes import (
     Block,
     Body,
     Break,
+    Call,
     Continue,
     Define,
     For,
@@ -34,7 +36,9 @@ __all__ = [
     "Block",
     "Body",
     "Break",
+    "Call",
     "Const",
+    "Constant",
     "Container",
     "Continue",
     "DType",

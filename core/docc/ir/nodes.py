@@ -73,6 +73,19 @@ class Library(Node):
 
 
 @frozen(cache_hash=True)
+class Call(Node):
+    """Run one of the SDFG's `functions`, which takes first the arrays and then the integers.
+
+    It may read all of `arrays`, and write those that are also in `written`.
+    """
+
+    function: str
+    arrays: tuple[str, ...]
+    integers: tuple[Expr, ...] = ()
+    written: tuple[str, ...] = ()
+
+
+@frozen(cache_hash=True)
 class Define(Node):
     """Declare a symbol that holds the value of an int64 expression, or of a bool as 0 or 1."""
 

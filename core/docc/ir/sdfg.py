@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from attrs import field, frozen
 
 from docc.errors import Location
+from docc.ir.constants import Constant
 from docc.ir.containers import Container, dense_strides
 from docc.ir.nodes import Body
 from docc.ir.text import INDENT, format_container, lines
@@ -31,6 +32,9 @@ class SDFG:
     `arguments` name containers and symbols, in the order of a call. `symbols` are all the integers
     known on entry; one that is not an argument is the extent or stride of an argument. The
     `assumptions` about them are checked on entry.
+
+    The last arguments may be `constants`: read-only arrays whose data the program brings along, so
+    that a call leaves them out. `functions` are what its `Call` nodes run.
     """
 
     name: str
@@ -40,12 +44,24 @@ class SDFG:
     body: Body
     assumptions: tuple[Cond, ...] = ()
     location: Location | None = field(default=None, eq=False, repr=False, kw_only=True)
+    constants: Mapping[str, Constant] = field(factory=dict, hash=False, repr=False, kw_only=True)
+    functions: tuple[SDFG, ...] = field(default=(), kw_only=True)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The arguments that a call gives."""
+        return self.arguments[: len(self.arguments) - len(self.constants)]
 
     def __str__(self) -> str:
         arguments = (
             f"{name}: symbol" if name in self.symbols else format_container(name, self.containers)
-            for name in self.arguments
+            for name in self.parameters
         )
         head = f"def {self.name}({', '.join(arguments)}):"
         assumed = (f"{INDENT}assume {condition}" for condition in self.assumptions)
-        return "\n".join([head, *assumed, *lines(self.body, self.containers, INDENT)])
+        constants = (
+            f"{INDENT}constant {format_container(name, self.containers)}"
+            for name in self.arguments[len(self.parameters) :]
+        )
+        text = "\n".join([head, *assumed, *constants, *lines(self.body, self.containers, INDENT)])
+        return "\n\n".join([*map(str, self.functions), text])

@@ -13,6 +13,7 @@ from docc.ir.nodes import (
     Attributes,
     Bind,
     Block,
+    Call,
     Define,
     For,
     Guard,
@@ -104,6 +105,9 @@ def _statement(node: Node, containers: Mapping[str, Container]) -> str:
             operands = _listed([*map(format_scalar, node.inputs), *_keywords(node.attributes)])
             ranges = _listed(f"{name} < {extent}" for name, extent in node.indices)
             return f"{outputs} = library {node.kind}({operands})" + (ranges and f" over {ranges}")
+        case Call():
+            operands = _listed([*node.arrays, *node.integers])
+            return f"{_listed(node.written) or '()'} = call {node.function}({operands})"
         case Define():
             return f"let {node.symbol} = {format_scalar(node.value)}"
         case Guard():

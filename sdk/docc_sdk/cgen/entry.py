@@ -130,7 +130,8 @@ class PythonEntry(ExpressionPrinter):
 
     def _check_sharing(self) -> None:
         bounds: dict[str, str] = {}
-        for pair in itertools.combinations(self._arrays, 2):
+        arrays = (each for each in self._arrays if each.name not in self.sdfg.constants)
+        for pair in itertools.combinations(arrays, 2):
             names = [array.name for array in pair]
             if self._written.isdisjoint(names) or may_overlap(self.containers, *names):
                 continue

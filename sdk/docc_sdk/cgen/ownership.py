@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from docc.analysis import combined, effects
-from docc.ir import SDFG, ArrayResult, Bind, Body, Container, Return, View
+from docc.ir import SDFG, ArrayResult, Bind, Body, Call, Container, Return, View
 from docc.ir.sdfg import may_overlap
 from docc.ir.traversal import bodies, memlets_written, walk
 from docc.symbolic import ONE, ZERO, Expr, maximum, minimum, total
@@ -44,6 +44,7 @@ class Ownership:
         nodes = list(walk(sdfg.body))
         results = (item for node in nodes if isinstance(node, Return) for item in node.results)
         targets = {memlet.container for node in nodes for memlet in memlets_written(node)}
+        targets.update(name for node in nodes if isinstance(node, Call) for name in node.written)
         spared = {name for name, item in containers.items() if item.readonly} - targets
         #: All that may be written, through views and handles too.
         self.written = self.origins(targets) - spared

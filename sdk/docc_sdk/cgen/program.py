@@ -200,7 +200,7 @@ def _partners(emitter: CEmitter, name: str) -> list[str]:
     containers, written = emitter.containers, emitter.ownership.written
     return [
         other
-        for other in emitter.sdfg.arguments
+        for other in emitter.sdfg.parameters
         if other != name
         and {name, other} <= containers.keys()
         and may_overlap(containers, name, other)

@@ -20,8 +20,10 @@ from typing import NamedTuple
 
 from docc.errors import ToolchainError
 
-__all__ = ["Cache", "Entry", "digest"]
+__all__ = ["BULK", "Cache", "Entry", "digest"]
 
+#: A file with this ending is data, too large to be read at each lookup: its size and time count.
+BULK = ".weights"
 _ENTRY, _SCRATCH = ".docc-entry", ".docc-scratch"
 _MANIFEST = ".manifest"
 #: The sizes of the entries, one a line, so that a store need not measure the whole cache.
@@ -240,7 +242,10 @@ def _size(folder: Path) -> int:
 def _manifest(folder: Path, name: str) -> bytes:
     lines = [name]
     for file in _files(folder):
-        if file != folder / _MANIFEST:
+        if file.suffix == BULK:
+            status = file.stat()
+            lines.append(f"{status.st_size} {status.st_mtime_ns}  {file.relative_to(folder)}")
+        elif file != folder / _MANIFEST:
             with file.open("rb") as stream:
                 checksum = hashlib.file_digest(stream, "sha256").hexdigest()
             lines.append(f"{checksum}  {file.relative_to(folder)}")

@@ -14,7 +14,7 @@ import numpy as np
 
 from docc.errors import Location, ToolchainError
 from docc.runtime import MISMATCH, Kernel
-from docc_sdk.native import process
+from docc_sdk.native import process, weights
 from docc_sdk.native.cache import Cache
 from docc_sdk.native.calling import make_caller, scalar_types
 
@@ -49,7 +49,18 @@ class NativeKernel(Kernel):
                 f"the built library cannot be loaded: {error}",
                 remedy="Check CC and DOCC_CFLAGS, and that programs may run from DOCC_CACHE_DIR.",
             ) from None
-        self.attempt = make_caller(manifest, self._enter, process.RUNNING, self._failed)
+        self.attempt = call = make_caller(manifest, self._enter, process.RUNNING, self._failed)
+        #: Takes the constants too, after the other arguments.
+        self._call = call
+        self._constants: tuple[np.ndarray[Any, Any], ...] = ()
+        if "constants" in manifest:
+            entry, places = manifest["constants"]
+            self._constants = constants = weights.arrays(self.hold(weights.mapped(entry)), places)
+            self.attempt = lambda *args: call(*args, *constants)
+
+    def hold(self, data: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """The bytes of all constants, in the memory from which calls take them."""
+        return data
 
     @classmethod
     def cached(cls, key: str) -> Self | None:
@@ -74,9 +85,11 @@ class NativeKernel(Kernel):
 
     def mismatch(self, *args: Any) -> str:
         wanted = self._manifest["arguments"]
-        if len(args) != len(wanted):
-            names = ", ".join(name for name, _, _ in wanted)
-            return f"it takes {len(wanted)} arguments ({names}), but was given {len(args)}"
+        count = len(wanted) - len(self._constants)
+        if len(args) != count:
+            names = ", ".join(name for name, _, _ in wanted[:count])
+            return f"it takes {count} arguments ({names}), but was given {len(args)}"
+        args += self._constants
         for (name, kind, dtype), value in zip(wanted, args, strict=True):
             if kind != "array" and not _fits(value, dtype):
                 return f"`{name}` must be a number that {dtype} holds, but is {_describe(value)}"
@@ -84,7 +97,7 @@ class NativeKernel(Kernel):
         if code is MISMATCH or not -len(self._manifest["checks"]) <= code < 0:
             return super().mismatch(*args)
         demand, about = self._manifest["checks"][-code - 1]
-        shown = (f"`{wanted[i][0]}` is {_describe(args[i])}" for i in about or range(len(args)))
+        shown = (f"`{wanted[i][0]}` is {_describe(args[i])}" for i in about or range(count))
         return "; ".join([demand, *shown])
 
     def _failed(self, outcome: int) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import marshal
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from docc.errors import ToolchainError
@@ -13,6 +14,7 @@ from docc.ir import SDFG
 from docc.runtime import Kernel
 from docc.session import Session
 from docc_sdk.cgen import CEmitter, Program, generate
+from docc_sdk.native import weights
 from docc_sdk.native.building import Build
 from docc_sdk.native.cache import Cache, digest
 from docc_sdk.native.flags import tuning_flags
@@ -55,6 +57,9 @@ class NativeTarget(Target):
         program = files if isinstance(files, Program) else self.emit(sdfg, session)
         build = self.builder(program, session)
         manifest = {**program.manifest, "files": list(files)}
+        if sdfg.constants:
+            with _reporting(sdfg):
+                manifest["constants"] = weights.store(sdfg), weights.layout(sdfg)
         key = digest("kernel", build.identity, repr(manifest), *files.values())
 
         def fill(folder: Path) -> None:
@@ -63,13 +68,8 @@ class NativeTarget(Target):
             (folder / MANIFEST).write_bytes(marshal.dumps(manifest))
             build.run(folder / next(iter(files)), folder / LIBRARY)
 
-        try:
+        with _reporting(sdfg):
             return self.kernel.cached(key) or self.kernel(key, Cache().store(key, fill))
-        except OSError as error:
-            raise ToolchainError(
-                f"`{sdfg.name}` cannot be built: {error}",
-                remedy="Set DOCC_CACHE_DIR to a folder with free space that only you can write.",
-            ) from error
 
     def diagnose(self) -> Sequence[Diagnosis]:
         try:
@@ -77,3 +77,14 @@ class NativeTarget(Target):
             return [Diagnosis("C compiler", True, f"{toolchain.version} ({toolchain.command[0]})")]
         except ToolchainError as error:
             return [Diagnosis("C compiler", False, error.message, error.remedy)]
+
+
+@contextmanager
+def _reporting(sdfg: SDFG) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolchainError(
+            f"`{sdfg.name}` cannot be built: {error}",
+            remedy="Set DOCC_CACHE_DIR to a folder with free space that only you can write.",
+        ) from error

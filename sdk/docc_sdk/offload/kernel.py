@@ -13,7 +13,7 @@ import numpy as np
 from docc.errors import ArgumentError
 from docc_sdk.native.loader import NativeKernel
 from docc_sdk.offload import dlpack
-from docc_sdk.offload.arrays import LENT, DeviceArray, StandIn, lending, resident_address
+from docc_sdk.offload.arrays import LENT, DeviceArray, StandIn, lending, resident, resident_address
 from docc_sdk.offload.counts import collect
 from docc_sdk.offload.dlpack import Array
 from docc_sdk.offload.memory import DEVICE_FAILED, DEVICE_FULL, Allocation, Memory
@@ -40,12 +40,15 @@ class OffloadKernel(NativeKernel):
     def __init__(self, key: str, folder: Path) -> None:
         super().__init__(key, folder)
         self.memory = Memory(self.binary, *self._manifest["device"])
-        self._run, self.attempt = self.attempt, self._attempt
+        self.attempt = self._attempt
         self._most_results = max((len(s["results"]) for s in self._manifest["sites"]), default=0)
 
     @property
     def ticket(self) -> Mapping[str, str]:
         return {**super().ticket, "loader": f"{__name__}:reopen"}
+
+    def hold(self, data: Array) -> Array:
+        return resident(data)
 
     def mismatch(self, *args: Any) -> str:
         with lending(args) as others:
@@ -60,6 +63,7 @@ class OffloadKernel(NativeKernel):
         if any(map(dlpack.is_on_a_device, args)):
             with lending(args) as others:
                 return self._attempt(*others)
+        args += self._constants
         known, lent, has_host_arrays = LENT.get(), list[StandIn](), False
         loans = (ctypes.c_int64 * (2 * len(args)))()
         for index, value in enumerate(args):
@@ -80,7 +84,7 @@ class OffloadKernel(NativeKernel):
         caller.kept_count = 0
         places = [_Place(each.layout, each.low, each.high, each.distance) for each in lent]
         try:
-            result = self._run(*args)
+            result = self._call(*args)
         finally:
             for device, host, size in (kept[3 * n : 3 * n + 3] for n in range(caller.kept_count)):
                 owner = Allocation(self.memory, device)

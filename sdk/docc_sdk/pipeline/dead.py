@@ -11,6 +11,8 @@ from docc.ir import SDFG, Allocate, Bind, Block, Body, For, If, Library, Node
 from docc.ir.nodes import Map
 from docc.ir.traversal import bodies, declared, walk, with_bodies
 
+_PURE = ("matmul", "contraction", "softmax")
+
 
 def remove_dead(sdfg: SDFG) -> SDFG:
     while True:
@@ -27,8 +29,8 @@ def remove_dead(sdfg: SDFG) -> SDFG:
 
 
 def _is_pure(node: Node) -> bool:
-    """Whether a node does nothing but write. A library may raise, unless it is a product."""
-    return isinstance(node, Block | Bind) or (isinstance(node, Library) and node.kind == "matmul")
+    """Whether a node does nothing but write. A library may raise, unless it is known not to."""
+    return isinstance(node, Block | Bind) or (isinstance(node, Library) and node.kind in _PURE)
 
 
 def _swept(body: Body, unread: set[str], sdfg: SDFG) -> Body:

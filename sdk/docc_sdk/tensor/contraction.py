@@ -66,6 +66,13 @@ def contract(
 
 def matmul(b: ArrayBuilder, left: Tensor, right: Tensor) -> Tensor:
     """``left @ right`` for tensors of one type, with stacks of matrices broadcast together."""
+    return contract(b, *matmul_operands(b, left, right))
+
+
+def matmul_operands(
+    b: ArrayBuilder, left: Tensor, right: Tensor
+) -> tuple[Tensor, Labels, Tensor, Labels, Labels]:
+    """What `contract` takes for ``left @ right``."""
     if not (left.ndim and right.ndim):
         raise Raises("ValueError", "matmul: an operand does not have enough dimensions")
     depth, other = left.shape[-1], right.shape[-min(right.ndim, 2)]
@@ -84,7 +91,7 @@ def matmul(b: ArrayBuilder, left: Tensor, right: Tensor) -> Tensor:
     rows: list[Hashable] = ["row"] if left.ndim > 1 else []
     columns: list[Hashable] = ["column"] if right.ndim > 1 else []
     result = [*range(len(batch)), *rows, *columns]
-    return contract(b, *labelled(left, [*rows, "k"]), *labelled(right, ["k", *columns]), result)
+    return *labelled(left, [*rows, "k"]), *labelled(right, ["k", *columns]), result
 
 
 def _arithmetic(dtype: DType) -> tuple[str, str]:

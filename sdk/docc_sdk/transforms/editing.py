@@ -15,6 +15,7 @@ from docc.ir import (
     Bind,
     Body,
     Break,
+    Call,
     Container,
     Define,
     For,
@@ -110,7 +111,7 @@ class Editor(SDFGBuilder):
                 overlaps = frozenset(others | {new[n] for n in others if n in new})
                 self.register(evolve(old[name], name=new[name], overlaps=overlaps))
         symbols = {name: symbol(to) for name, to in new.items() if name not in old}
-        renamed = rewrite(tuple(body), lambda node: [_renamed(node, new)])
+        renamed = rewrite(tuple(body), lambda node: [with_names(node, new)])
         return self.substituted(renamed, {**symbols, **(values or {})})
 
     def put(self, nest: Nest, site: Site, nodes: Sequence[Node]) -> Nest:
@@ -122,7 +123,9 @@ def _stem(name: str) -> str:
     return stem if stem and number.isdigit() else name
 
 
-def _renamed(node: Node, names: Mapping[str, str]) -> Node:
+def with_names(node: Node, names: Mapping[str, str]) -> Node:
+    """A node with other names for its containers and for what it declares."""
+
     def get(name: str) -> str:
         return names.get(name, name)
 
@@ -139,6 +142,9 @@ def _renamed(node: Node, names: Mapping[str, str]) -> Node:
             return evolve(node, container=get(node.container), base=get(node.base))
         case Bind():
             return evolve(node, handle=get(node.handle), source=get(node.source))
+        case Call():
+            arrays, written = tuple(map(get, node.arrays)), tuple(map(get, node.written))
+            return evolve(node, arrays=arrays, written=written)
         case Define():
             return evolve(node, symbol=get(node.symbol))
         case Map():

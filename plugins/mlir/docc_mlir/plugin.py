@@ -1,0 +1,3 @@
+"""The hooks of the MLIR front end."""
+
+DOCC_API = 1

@@ -1,0 +1,3 @@
+"""The hooks of the PyTorch front end."""
+
+DOCC_API = 1
