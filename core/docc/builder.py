@@ -6,6 +6,7 @@ import keyword
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Self
 
 from attrs import define, evolve, field
 
@@ -83,9 +84,10 @@ class SDFGBuilder:
         self.functions: list[SDFG] = []
         self.names: set[str] = set()
         self.scopes = [Scope()]
+        self._counts: dict[str, int] = {}
 
     @classmethod
-    def extending(cls, sdfg: SDFG) -> SDFGBuilder:
+    def extending(cls, sdfg: SDFG) -> Self:
         """A builder for nodes that are to go into an existing SDFG: see `scope` and `finish`."""
         builder = cls(sdfg.name, sdfg.location)
         builder.arguments, builder.symbols = list(sdfg.parameters), list(sdfg.symbols)
@@ -101,10 +103,13 @@ class SDFGBuilder:
         """A valid name like `hint` that nothing else has."""
         stem = hint if hint.isidentifier() else re.sub(r"\W|^(?=\d)|^$", "_", hint, flags=re.A)
         name, count = stem, 1
+        if f"{stem}_{self._counts.get(stem)}" in self.names and stem in self.names:
+            count = self._counts[stem]  # A model has thousands of names with one stem.
         while name in self.names or keyword.iskeyword(name):
             count += 1
             name = f"{stem}_{count}"
         self.names.add(name)
+        self._counts[stem] = count
         return name
 
     def symbol(self, name: str, *, argument: bool = False) -> Expr:

@@ -15,7 +15,7 @@ DOCC_API = 1
 
 @hookimpl
 def docc_library_kinds() -> list[LibraryKind]:
-    from docc_sdk.model.kinds import CONTRACTION, PACK, SOFTMAX
+    from docc_sdk.model.kinds import CONTRACTION, SOFTMAX
     from docc_sdk.offload.nodes import KINDS
     from docc_sdk.tensor.contraction import MATMUL
     from docc_sdk.tensor.factorizations import CHOLESKY, LU, LU_SOLVE
@@ -26,7 +26,7 @@ def docc_library_kinds() -> list[LibraryKind]:
     from docc_sdk.tensor.spectra import EIGH, SVD
 
     of_arrays = [ARGSORT, SORT, FFT, EIGH, SVD, CHOLESKY, LU, LU_SOLVE, MATMUL, PREFETCH, SCAN]
-    return [*of_arrays, CONTRACTION, PACK, SOFTMAX, *KINDS]
+    return [*of_arrays, CONTRACTION, SOFTMAX, *KINDS]
 
 
 @hookimpl

@@ -31,6 +31,7 @@ def docc_library_implementations() -> list[LibraryImplementation]:
     from docc_host.lapack import lapack_implementations
     from docc_host.openblas import Matmul
     from docc_host.routines import Fourier, Prefetch, RadixSort
+    from docc_host.tiles import Tile
 
     own = [Fourier(), Prefetch(), RadixSort("sort"), RadixSort("argsort")]
-    return [*own, *lapack_implementations(), Matmul()]
+    return [*own, *lapack_implementations(), Matmul(), Tile()]

@@ -16,6 +16,7 @@ from docc.session import Options, Pass, Session
 from docc.tuning import Workload
 from docc_sdk.native.cache import digest
 from docc_sdk.native.machine import Machine
+from docc_sdk.pipeline.models import Outline
 from docc_sdk.pipeline.replay import Replay
 from docc_tune.machines import Descriptor, this_machine
 from docc_tune.profiling.marks import Marks
@@ -89,7 +90,7 @@ class Pipeline:
 
     def _passes(self, session: Session) -> tuple[list[Pass], Replay, list[Pass]]:
         own = [each for each in self._provided("docc_passes") if not isinstance(each, Recall)]
-        passes = [*own, *self.target.passes(session)]
+        passes = [p for p in (*own, *self.target.passes(session)) if not isinstance(p, Outline)]
         for position, each in enumerate(passes):
             if isinstance(each, Replay):
                 return passes[:position], each, passes[position + 1 :]

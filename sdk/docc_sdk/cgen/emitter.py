@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 
@@ -18,6 +19,7 @@ from docc.ir import (
     Block,
     Body,
     Break,
+    Call,
     Container,
     Continue,
     Define,
@@ -81,6 +83,8 @@ class CEmitter(CWriter):
         #: The arrays whose last use is the branch that is being printed, outside all loops.
         self._ending: frozenset[str] = frozenset()
         self._labels: set[str] = set()
+        #: The C name of each of the SDFG's functions that has been printed.
+        self._printed: dict[str, str] = {}
 
     # What schedule kinds and library implementations use.
 
@@ -281,6 +285,8 @@ class CEmitter(CWriter):
                 self.result(node)
             case Library():
                 self.library(node)
+            case Call():
+                self.invocation(node)
             case _:
                 raise CompileError(f"cannot print {type(node).__name__} as C", node.location)
 
@@ -340,6 +346,27 @@ class CEmitter(CWriter):
                 each.emit(self, node)
                 return
         raise CompileError(f"no implementation prints this {node.kind!r} node as C", node.location)
+
+    def invocation(self, node: Call) -> None:
+        if node.function not in self._printed:
+            inner = copy.copy(self)
+            inner.begin(next(each for each in self.sdfg.functions if each.name == node.function))
+            self._printed[node.function] = inner.subroutine()
+        operands = [*map(self.name, node.arrays), *map(self.integer, node.integers), "docc_state"]
+        self.check(f"{self._printed[node.function]}({', '.join(operands)})")
+
+    def subroutine(self) -> str:
+        """Print the SDFG as a static function, and give its name."""
+        written, restricted = self.ownership.parameters(self.sdfg.body)
+        self.function = Function(restricted=restricted, fails=True)
+        self.program()
+        taken = [self.parameter(n, n in written, n in restricted) for n in self.sdfg.arguments]
+        name = self.local(f"{self.kernel_name}_part")
+        head = f"static __attribute__((noinline)) int {name}"
+        head = signature(head, [*taken, "docc_status *docc_state"])
+        self.separable[len(self.functions)] = head
+        self.functions.append(self.finish(self.function, head, [], []))
+        return name
 
     def loop_in_place(self, node: For | While) -> None:
         """Print a loop in the current function."""

@@ -58,6 +58,11 @@ class ExpressionPrinter:
     """The half of the emitter that prints expressions. It notes the names that they mention."""
 
     def __init__(self, sdfg: SDFG) -> None:
+        self._numbers = itertools.count(1)
+        self.begin(sdfg)
+
+    def begin(self, sdfg: SDFG) -> None:
+        """Set up all that belongs to one SDFG, and not to the whole file."""
         self.sdfg = sdfg
         self.containers = dict(sdfg.containers)
         self.names = Names()
@@ -65,7 +70,6 @@ class ExpressionPrinter:
         #: What holds at the statement being printed.
         self.conditions: list[Cond] = list(Facts.on_entry(sdfg).conditions)
         self._read: set[str] = set()
-        self._numbers = itertools.count(1)
         # Symbols that may have any value, unlike extents, strides and loop variables.
         defined = (node.symbol for node in walk(sdfg.body) if isinstance(node, Define))
         self._arbitrary = frozenset(defined) | unbounded_arguments(sdfg)

@@ -17,7 +17,7 @@ HIDDEN = '__attribute__((noinline, visibility("hidden")))'
 _LEAST_HALF = 6000
 #: The weight of a function is its length, and this for each loop in it.
 _LOOP_WEIGHT = 400
-_CALL = re.compile(r"\b(docc_\w+_loop\d+)\(")
+_CALL = re.compile(r"\b(docc_\w+_(?:loop|part)\d+)\(")
 
 
 @frozen

@@ -31,12 +31,15 @@ class CWriter(ExpressionPrinter):
     def __init__(self, sdfg: SDFG) -> None:
         super().__init__(sdfg)
         self.snippets = Snippets([OPERATORS, _SNIPPETS / "runtime.c"])
-        self.ownership = Ownership(sdfg, self.containers)
         self.flags: dict[str, None] = {}
         self.libraries: dict[tuple[str, ...], None] = {}
         self.environment: dict[str, str] = {}
         #: Statements for every way out of the kernel.
         self.cleanups: dict[str, None] = {}
+
+    def begin(self, sdfg: SDFG) -> None:
+        super().begin(sdfg)
+        self.ownership = Ownership(sdfg, self.containers)
         #: The arrays, made outside all loops, whose first use clears them.
         self.zeros: set[str] = set()
         self._symbols = {*sdfg.symbols, *map(declared, walk(sdfg.body))}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -70,7 +70,6 @@ class ModelBuilder(ArrayBuilder):
     """
 
     def __init__(self, name: str, location: Location | None = None) -> None:
-        self._stems: Counter[str] = Counter()
         super().__init__(name, location, general=True)
         self._arrays: dict[str, Array] = {}
         self._aliases: defaultdict[str, set[str]] = defaultdict(set)
@@ -280,12 +279,10 @@ class ModelBuilder(ArrayBuilder):
         nodes = self.scopes[0].nodes if body is None else body
         return super().finish(_live(nodes, set(self.arguments), self, keeps_errors=True)[0])
 
-    # A model has thousands of names, so none of these may go through them all.
-
     def fresh(self, hint: str) -> str:
-        stem = re.sub(r"\W|^(?=\d)|^$", "_", hint[-_LONGEST_NAME:], flags=re.ASCII)
-        self._stems[stem] += 1
-        return super().fresh(stem if self._stems[stem] == 1 else f"{stem}_{self._stems[stem]}")
+        return super().fresh(re.sub(r"\W", "_", hint[-_LONGEST_NAME:], flags=re.ASCII))
+
+    # A model has thousands of containers, so neither of these may go through them all.
 
     def register(self, container: Container) -> Container:
         for other in container.overlaps:

@@ -11,12 +11,12 @@ from attrs import frozen
 
 from docc.builder import SDFGBuilder
 from docc.extensions import LibraryKind
-from docc.ir import Library, Memlet, const, op
+from docc.ir import Library, Memlet, Scalar, const, op
 from docc.ir.traversal import map_symbolic
 from docc.symbolic import ONE, ZERO, Expr, symbol
 from docc_sdk.tensor.nodes import scalar
 
-__all__ = ["CONTRACTION", "PACK", "SOFTMAX", "Contraction", "Indices", "at"]
+__all__ = ["CONTRACTION", "SOFTMAX", "Contraction", "Indices", "at", "weight"]
 
 Indices: TypeAlias = tuple[tuple[str, Expr], ...]
 
@@ -51,6 +51,12 @@ class Contraction:
 def at(memlet: Memlet, values: dict[str, Expr]) -> Memlet:
     """A memlet with values for some of its symbols."""
     return map_symbolic(memlet, lambda each: each.subs(values))
+
+
+def weight(score: Scalar) -> Scalar:
+    """``exp(score)``. Masked scores are kept from it, since vector math is slow on them."""
+    vanishes = op("lt", score, -104 if score.dtype.bits == 32 else -746)
+    return op("select", vanishes, 0, op("exp", op("select", vanishes, 0, score)))
 
 
 @contextmanager
@@ -92,18 +98,13 @@ def _expand_softmax(b: SDFGBuilder, node: Library) -> None:
         b.assign(top, op("select", op("eq", top, -math.inf), 0, top))
         total = scalar(b, "total", const(0, dtype))
         with _loops(b, axis) as place:
-            weight = scalar(b, "weight", op("exp", at(source, row | place) - top))
-            b.assign(at(result, row | place), weight)
-            b.assign(total, total + weight)
+            share = scalar(b, "weight", weight(at(source, row | place) - top))
+            b.assign(at(result, row | place), share)
+            b.assign(total, total + share)
         inverse = op("select", op("eq", total, 0), 0, 1 / total) if is_safe else 1 / total
         scale = scalar(b, "scale", inverse)
         with _loops(b, axis) as place:
             b.assign(at(result, row | place), at(result, row | place) * scale)
-
-
-def _expand_pack(b: SDFGBuilder, node: Library) -> None:
-    with _loops(b, node.indices) as place:
-        b.assign(at(node.outputs[0], place), at(node.inputs[0], place))
 
 
 #: ``C[batch, rows, column] = sum(A[batch, rows, depth] * B[batch, depth, column])`` for float32 or
@@ -113,5 +114,3 @@ def _expand_pack(b: SDFGBuilder, node: Library) -> None:
 CONTRACTION = LibraryKind("contraction", _expand_contraction)
 #: The softmax along the last index. With the attribute ``safe``, a row of only -inf gives zeros.
 SOFTMAX = LibraryKind("softmax", _expand_softmax)
-#: A copy into the panel that a contraction will read. The last index is the panel's column.
-PACK = LibraryKind("pack", _expand_pack)

@@ -71,7 +71,7 @@ class Replay(Pass):
         elif options.parts:
             nest = self._by_parts(nest, session)
         else:
-            return self.default.run(sdfg, session)
+            return sdfg if sdfg.functions else self.default.run(sdfg, session)
         return used_containers(nest.sdfg)
 
     def _by_parts(self, nest: Nest, session: Session) -> Nest:

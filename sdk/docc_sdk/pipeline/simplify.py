@@ -27,6 +27,8 @@ def simplify(sdfg: SDFG, strict: bool) -> SDFG:
 @frozen
 class Simplify(Pass):
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
+        if sdfg.functions:
+            return sdfg  # Its loops are in those, which have been optimized.
         return simplify(unify_symbols(sdfg), session.options.strict)
 
 

@@ -1,0 +1,207 @@
+/* Tiles of matrix products and convolutions: some rows by one panel of columns.
+   docc_sdk/cgen/snippets.py describes the format. tiles.py defines docc_vector_T and the zips
+   for the machine, and a function for each width of panel, which calls docc_tile_T. */
+
+//: level LEVELS BLOCK_DEPTH TILE_ROWS unrolled
+/* One index of the sum: its length, and how far each operand moves with it. */
+typedef struct { int64_t extent, left, right; } docc_level;
+#define DOCC_LEVELS 4
+/* The panel is taken in blocks that stay in the first cache while all rows pass. */
+#define DOCC_BLOCK_DEPTH 144
+#define DOCC_TILE_ROWS 6
+#define docc_unrolled _Pragma("GCC unroll 16")
+
+//: shuffle
+#if defined __clang__ || __GNUC__ >= 12
+#define docc_shuffle(a, b, type, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define docc_shuffle(a, b, type, ...) \
+    __builtin_shuffle(a, b, (type __attribute__((vector_size(sizeof(a))))){__VA_ARGS__})
+#endif
+
+//: walk
+/* The offsets of both operands at the next `count` places of the sum. The last level is fastest. */
+static void docc_walk(const docc_level *levels, int64_t *at, int count, int64_t *left, int64_t *right) {
+    const docc_level last = levels[DOCC_LEVELS - 1];
+    while (count) {
+        int64_t a = 0, b = 0, run = last.extent - at[DOCC_LEVELS - 1];
+        for (int level = 0; level < DOCC_LEVELS; ++level) {
+            a += at[level] * levels[level].left;
+            b += at[level] * levels[level].right;
+        }
+        if (run > count) run = count;
+        for (int64_t k = 0; k < run; ++k, a += last.left, b += last.right) {
+            *left++ = a;
+            *right++ = b;
+        }
+        count -= (int)run;
+        at[DOCC_LEVELS - 1] += run;
+        for (int level = DOCC_LEVELS - 1; level && at[level] == levels[level].extent; --level) {
+            at[level] = 0;
+            ++at[level - 1];
+        }
+    }
+}
+
+//: product | f
+typedef struct {
+    /* Where each row starts. There is room for 8 more entries. */
+    const $T **rows;
+    int64_t count;
+    docc_level levels[DOCC_LEVELS];
+    /* The first column, the distance to the next, and how many of the panel's columns exist. */
+    const $T *right;
+    int64_t step, width;
+    /* Whether `right` is a whole panel already, with one row for each place of the sum. */
+    int is_packed;
+    /* If so many taps are the fastest levels, a block is summed tap by tap. */
+    int taps;
+    /* It has whole rows of the panel's width, `pitch` apart. */
+    $T *result;
+    int64_t pitch;
+    int accumulates;
+} docc_product_$t;
+
+//: registers | f
+/* Sum one block for a few rows, in registers. Meanwhile fetch the next rows, and a share of the
+   memory from `ahead` on. */
+static inline __attribute__((always_inline)) void docc_registers_$t(
+    const int rows, const int vectors, const $T *const *from, const int64_t *offsets, int depth,
+    const docc_vector_$t *block, $T *result, int64_t pitch, int accumulates, const char *ahead,
+    int64_t pace) {
+    docc_vector_$t sums[DOCC_TILE_ROWS][4];
+    const $T *row[DOCC_TILE_ROWS];
+    docc_unrolled for (int r = 0; r < rows; ++r) {
+        row[r] = from[r];
+        docc_unrolled for (int v = 0; v < vectors; ++v) sums[r][v] = (docc_vector_$t){0};
+    }
+    const int64_t *const end = offsets + depth;
+    _Pragma("GCC unroll 1") do {
+        const int64_t at = *offsets;
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += pace;
+        __builtin_prefetch(*(const $T *const *)((const char *)(from + rows) + ((uintptr_t)offsets & 56)) + at, 0, 2);
+        docc_unrolled for (int r = 0; r < rows; ++r)
+            docc_unrolled for (int v = 0; v < vectors; ++v) sums[r][v] += row[r][at] * block[v];
+        block += vectors;
+    } while (++offsets != end);
+    docc_unrolled for (int r = 0; r < rows; ++r) {
+        docc_vector_$t *to = (docc_vector_$t *)(result + r * pitch);
+        docc_unrolled for (int v = 0; v < vectors; ++v) to[v] = accumulates ? to[v] + sums[r][v] : sums[r][v];
+    }
+}
+
+//: transpose | f
+/* Turn a square of neighbouring elements in distant columns into rows of a block. */
+static inline __attribute__((always_inline)) void docc_transpose_$t(
+    $T *block, int64_t pitch, const int *places, const $T *from, int64_t step) {
+    enum { LANES = sizeof(docc_vector_$t) / sizeof($T) };
+    docc_vector_$t now[LANES], next[LANES];
+    docc_unrolled for (int i = 0; i < LANES; ++i) now[i] = *(const docc_vector_$t *)(from + i * step);
+    docc_unrolled for (int round = 1; round < LANES; round *= 2) {
+        docc_unrolled for (int i = 0; i < LANES / 2; ++i) {
+            next[2 * i] = docc_zip_low_$t(now[i], now[i + LANES / 2]);
+            next[2 * i + 1] = docc_zip_high_$t(now[i], now[i + LANES / 2]);
+        }
+        docc_unrolled for (int i = 0; i < LANES; ++i) now[i] = next[i];
+    }
+    docc_unrolled for (int i = 0; i < LANES; ++i) *(docc_vector_$t *)(block + places[i] * pitch) = now[i];
+}
+
+//: pack | f
+/* Copy the elements at some offsets from each column into these rows of a block. */
+__attribute__((noinline)) static void docc_pack_$t(
+    $T *restrict block, int64_t pitch, const int *places, const docc_product_$t *product,
+    const int64_t *offsets, int depth, int is_run) {
+    enum { LANES = sizeof(docc_vector_$t) / sizeof($T) };
+    const int64_t step = product->step, width = product->width;
+    const int64_t whole = step == 1 || (is_run && depth >= LANES) ? width - width % LANES : 0;
+    if (step == 1) {
+        for (int k = 0; k < depth; ++k)
+            _Pragma("GCC unroll 1") for (int64_t j = 0; j < whole; j += LANES)
+                *(docc_vector_$t *)(block + places[k] * pitch + j) =
+                    *(const docc_vector_$t *)(product->right + offsets[k] + j);
+    } else {
+        for (int64_t j = 0; j < whole; j += LANES)
+            for (int k = 0; k < depth; k += LANES) {
+                const int first = k + LANES > depth ? depth - LANES : k;
+                const $T *from = product->right + j * step + offsets[first];
+                docc_transpose_$t(block + j, pitch, places + first, from, step);
+            }
+    }
+    for (int64_t j = whole; j < pitch; j += LANES)
+        for (int k = 0; k < depth; ++k) *(docc_vector_$t *)(block + k * pitch + j) = (docc_vector_$t){0};
+    for (int64_t j = whole; j < width; ++j)
+        for (int k = 0; k < depth; ++k) block[places[k] * pitch + j] = product->right[j * step + offsets[k]];
+}
+
+//: fetch | f
+/* Start loading one of so many shares of the elements that the next `docc_pack` will copy. */
+static inline void docc_fetch_$t(const docc_product_$t *product, const $T *right, const int64_t *offsets,
+                                 int depth, int64_t share, int64_t shares) {
+    enum { LINE = 64 / sizeof($T) };
+    if (product->step == 1) {
+        for (int64_t k = depth * share / shares; k < depth * (share + 1) / shares; ++k)
+            for (int64_t j = 0; j < product->width; j += LINE) __builtin_prefetch(right + offsets[k] + j, 0, 2);
+    } else {
+        for (int64_t j = product->width * share / shares; j < product->width * (share + 1) / shares; ++j)
+            for (int k = 0; k < depth; k += LINE) __builtin_prefetch(right + j * product->step + offsets[k], 0, 2);
+    }
+}
+
+//: tile | f
+static inline __attribute__((always_inline)) void docc_tile_$t(const int vectors, const docc_product_$t *product) {
+    enum { LANES = sizeof(docc_vector_$t) / sizeof($T) };
+    const int64_t width = vectors * LANES, count = product->count, pitch = product->pitch;
+    const int64_t groups = (count + DOCC_TILE_ROWS - 1) / DOCC_TILE_ROWS;
+    $T buffer[DOCC_BLOCK_DEPTH * 4 * LANES] __attribute__((aligned(64)));
+    int64_t left[DOCC_BLOCK_DEPTH], right[DOCC_BLOCK_DEPTH], sorted[DOCC_BLOCK_DEPTH];
+    int64_t at[DOCC_LEVELS] = {0}, total = 1;
+    int places[DOCC_BLOCK_DEPTH], is_run = 1, accumulates = product->accumulates;
+    for (int level = DOCC_LEVELS; level--; total *= product->levels[level].extent)
+        is_run &= product->levels[level].extent == 1 || product->levels[level].right == total;
+    if (count <= 0) return;
+    for (int spare = 0; spare < 8; ++spare) product->rows[count + spare] = product->rows[0];
+    if (total <= 0) {
+        for (int64_t r = 0; r < count && !accumulates; ++r)
+            __builtin_memset(product->result + r * pitch, 0, width * sizeof($T));
+        return;
+    }
+    const int taps = product->taps;
+    const int most = taps > 1 ? DOCC_BLOCK_DEPTH / taps * taps : total <= DOCC_BLOCK_DEPTH ? DOCC_BLOCK_DEPTH : 128;
+    int depth = total < most ? (int)total : most;
+    docc_walk(product->levels, at, depth, left, right);
+    for (int64_t done = 0; depth; accumulates = 1) {
+        const $T *block = product->is_packed ? product->right + done * width : buffer;
+        for (int tap = 0, place = 0; tap < taps; ++tap)
+            for (int k = tap; k < depth; k += taps, ++place) sorted[places[k] = place] = left[k];
+        if (!product->is_packed) docc_pack_$t(buffer, width, places, product, right, depth, is_run);
+        done += depth;
+        /* After the last block comes the first one of the next panel. */
+        const int next = total - done < most ? (int)(total - done) : most;
+        const int coming = next ? next : total < most ? (int)total : most;
+        if (!next) __builtin_memset(at, 0, sizeof at);
+        if (next || !product->is_packed) docc_walk(product->levels, at, coming, left, right);
+        const $T *source = product->right + (next ? 0 : width * product->step);
+        const int64_t row_bytes = width * sizeof($T);
+        const int64_t pace = !product->is_packed ? 0 : row_bytes > 64 * groups ? 64 : (row_bytes + groups - 1) / groups;
+        const char *ahead = (const char *)(block + depth * width * product->is_packed);
+        for (int64_t group = 0; group < groups; ++group, ahead += pace * depth) {
+            const int64_t first = group * DOCC_TILE_ROWS;
+            if (!product->is_packed && groups > 2) docc_fetch_$t(product, source, right, coming, group, groups);
+#define DOCC_ROWS(number) \
+    docc_registers_$t(number, vectors, product->rows + first, sorted, depth, (const docc_vector_$t *)block, \
+                      product->result + first * pitch, pitch, accumulates, ahead, pace)
+            switch (count - first) {
+                case 1: DOCC_ROWS(1); break;
+                case 2: DOCC_ROWS(2); break;
+                case 3: DOCC_ROWS(3); break;
+                case 4: DOCC_ROWS(4); break;
+                case 5: DOCC_ROWS(5); break;
+                default: DOCC_ROWS(DOCC_TILE_ROWS);
+            }
+#undef DOCC_ROWS
+        }
+        depth = next;
+    }
+}
