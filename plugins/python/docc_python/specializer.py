@@ -5,8 +5,6 @@ A warm start imports this, so the front end and the compiler are imported only t
 
 from __future__ import annotations
 
-import os
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,12 +17,13 @@ from docc.errors import ArgumentError, CompileError
 from docc.runtime import MISMATCH
 from docc_python.conditions import Call, Conditions, describe, inputs, is_number, sample
 from docc_python.entries import make_binder, make_entry
-from docc_python.environment import environment
 from docc_python.fingerprints import code_fingerprint
 from docc_python.finishing import finishing
 from docc_python.sources import Observation, Source, Trace
 from docc_python.variants import Variant, read_records, spans
 from docc_sdk.native.cache import digest
+from docc_sdk.native.environment import environment
+from docc_sdk.native.locking import compiling
 
 if TYPE_CHECKING:
     from docc.compiler import Compiler
@@ -39,30 +38,6 @@ __all__ = ["Settings", "Specializer"]
 _SPECULATIONS = 4
 #: So many variants are kept in memory; a function that needs more gets a warning.
 _VARIANTS_KEPT = 32
-
-
-class _CompileLock:
-    """One thread compiles at a time. A fork waits for it, or the child might find half a module."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._forking = threading.local()
-        os.register_at_fork(
-            before=self._hold, after_in_parent=self._release, after_in_child=self._renew
-        )
-
-    def _hold(self) -> None:
-        self._forking.holds = self.lock.acquire(timeout=60)
-
-    def _release(self) -> None:
-        if getattr(self._forking, "holds", False):
-            self.lock.release()
-
-    def _renew(self) -> None:
-        self.lock = threading.RLock()
-
-
-_compiling = _CompileLock()
 
 
 class Settings(NamedTuple):
@@ -153,7 +128,7 @@ class Specializer:
         variant, seen = self._prepare(args, kwargs)
 
         def adopt(recipe: Recipe | None) -> None:
-            with _compiling.lock:
+            with compiling.lock:
                 variant.kernel = self._kernel(variant.sdfg, recipe)
                 variant.attempt = variant.kernel.attempt
                 self._enter(variant, seen)
@@ -164,7 +139,7 @@ class Specializer:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Variant, list[Observation]]:
         call = Call(self.function, self._bind(*args, **kwargs))
-        with _compiling.lock:
+        with compiling.lock:
             rivals = []
             for variant, seen in self._candidates(call):
                 if variant.sample == sample(seen):
@@ -181,7 +156,7 @@ class Specializer:
         """The next variant to try, or None if the call is to fall back to Python."""
         if self._refused and call.signature() in self._refused:
             return None
-        with _compiling.lock:
+        with compiling.lock:
             try:
                 untried = (each for each in self._candidates(call) if each[0] not in tried)
                 found = next(untried, None) or self._compile(call, tried)

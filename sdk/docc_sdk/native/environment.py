@@ -30,7 +30,7 @@ _PROCESSOR_FACTS = re.compile(
 
 
 def environment() -> str:
-    """A digest that changes whenever the same function might compile to other code."""
+    """A digest that changes whenever the same program might compile to other code."""
     settings = [
         (name, value)
         for name, value in sorted(os.environ.items())
@@ -57,7 +57,7 @@ def _compilers(folder: str) -> list[Path]:
 def _installation() -> str:
     """The machine, the versions of all distributions, and the files of docc and its plugins."""
     parts = [sys.version, np.__version__, os.uname().machine, str(os.cpu_count()), _processor()]
-    packages = {"docc", "docc_sdk", "docc_python"}
+    packages = {"docc", "docc_sdk"}
     for folder in dict.fromkeys(sys.path):
         for name in _listing(folder or os.curdir):
             if name.endswith((".dist-info", ".egg-info")):
