@@ -85,7 +85,9 @@ class Backend(base.Backend):
                 raise InputError(f"the node has {len(names)} inputs, but is given {len(inputs)}")
             inputs = {name: value for name, value in zip(names, inputs, strict=True) if name}
         outputs = [ValueInfoProto(name=name) for name in node.output if name]
-        graph = helper.make_graph([node], "node", [_info(*each) for each in inputs.items()], outputs)
+        graph = helper.make_graph(
+            [node], "node", [_info(*each) for each in inputs.items()], outputs
+        )
         version = kwargs.get("opset_version", defs.onnx_opset_version())
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid(node.domain, version)])
         return cls.run_model(model, inputs, device, **kwargs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -35,6 +36,17 @@ class ModelFiles:
 
     def error(self, message: str, remedy: str = "") -> CompileError:
         return CompileError(f"{self.name}: {message}", remedy=remedy)
+
+    @property
+    def all(self) -> list[Contents]:
+        return [self.main, *self.weights.values()]
+
+    def open_all(self, locations: Iterable[str]) -> None:
+        for location in locations:
+            try:
+                self.external(location)
+            except CompileError as error:
+                raise self.error(error.message, error.remedy) from None
 
     def external(self, location: str) -> Contents:
         """A file of weights. The error, if any, does not name the model."""

@@ -2,57 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from docc.errors import CompileError, Location
 from docc.ir import SDFG, DType, Guard
 from docc.symbolic import Expr, ExprLike
+from docc_onnx.examples import likely_feed
 from docc_onnx.files import ModelFiles
 from docc_onnx.graphs import label
-from docc_onnx.interface import TENSOR, Array, Count, Feed, Port, numpy_dtype, tensors
+from docc_onnx.interface import TENSOR, Array, Count, Feed, Port, arguments, tensors
 from docc_onnx.operators.table import Tensors, Unfit, Value
 from docc_onnx.reading import Model, about
 from docc_onnx.schemas import Definitions
 from docc_onnx.translation import Translator
+from docc_onnx.variants import Calling
 from docc_sdk.model.builder import ModelBuilder, NeedsValue
 from docc_sdk.tensor import Tensor
 
 __all__ = ["Importer", "Program"]
 
-#: What an open extent is taken to be before the first call: along the first axis, and the others.
-_LIKELY_BATCH, _LIKELY_EXTENT = 2, 64
-
 
 class Program(NamedTuple):
     sdfg: SDFG
-    #: The inputs whose values are built in. The SDFG takes the tensors of the others.
-    fixed: tuple[str, ...]
-    #: How the arrays that it returns make up the outputs.
-    counts: tuple[Count, ...]
-    #: Where the arrays of bfloat16 are among them.
-    halves: tuple[int, ...]
-    #: The value of each of its symbols in the call that it was made for.
-    sizes: dict[str, int]
+    calling: Calling
 
-
-class _NeedsInputs(CompileError):
-    names: frozenset[str] = frozenset()
+    def sizes(self, feed: Feed) -> dict[str, int]:
+        """The values that a call gives to the symbols."""
+        sdfg, sizes = self.sdfg, {}
+        for name, array in zip(sdfg.parameters, arguments(feed, self.calling.fixed), strict=True):
+            extents = zip(sdfg.containers[name].shape, array.shape, strict=True)
+            sizes.update({symbol.name: n for symbol, n in extents if symbol.name})
+        return sizes
 
 
 class Importer:
     def __init__(self, files: ModelFiles) -> None:
-        self.model = Model(files)
-        self.interface = self.model.interface
-        self._definitions = Definitions(self.model.proto)
+        self._model = Model(files)
+        self._definitions = Definitions(self._model.proto)
+        self.interface = self._model.interface
         with about(files.name):
             self._definitions.check(files.name)
 
     def labels(self) -> list[str]:
         """What the lines of the SDFG stand for, from line 1."""
-        return [label(node) for node in self.model.proto.graph.node]
+        return [label(node) for node in self._model.proto.graph.node]
 
     def program(self, feed: Feed) -> Program:
         """With open extents and no values built in, as far as the operators allow."""
@@ -60,55 +54,43 @@ class Importer:
         is_sized = False
         while True:
             try:
-                return self._build(feed, fixed, is_sized=is_sized)
-            except _NeedsInputs as error:
-                fixed |= error.names
-            except CompileError:
-                if is_sized or not self._has_open_extents(feed):
+                return self._build(feed, sorted(fixed), is_sized=is_sized)
+            except CompileError as error:
+                if isinstance(error, NeedsValue) and error.inputs:
+                    fixed |= error.inputs
+                elif is_sized or not self._has_open_extents(feed):
                     raise
-                is_sized = True
-
-    def likely_feed(self) -> Feed | None:
-        """Inputs of the declared shapes, without data. None if too little is declared."""
-        feed: Feed = {}
-        named: dict[str | None, int] = {}
-        for port in self.interface.inputs:
-            if port.has_default:
-                continue
-            if port.shape is None or port.is_sequence or port.is_optional:
-                return None
-            shape = []
-            for axis, extent in enumerate(port.shape):
-                likely, name = _LIKELY_EXTENT if axis else _LIKELY_BATCH, port.dimension(axis)
-                likely = named.setdefault(name, likely) if name else likely
-                shape.append(extent if isinstance(extent, int) else likely)
-            try:
-                feed[port.name] = np.broadcast_to(np.zeros((), numpy_dtype(port.dtype)), shape)
-            except ValueError:
-                raise self.model.files.error(f"the input {port.name!r} is too large") from None
-        return feed
+                else:
+                    is_sized = True
 
     def general(self) -> Program | None:
         """The program that calls will probably need, or None if only a call can tell.
 
         It raises what would be raised for any call.
         """
-        if (feed := self.likely_feed()) is None:
+        if (feed := likely_feed(self.interface)) is None:
             return None
         is_open = self._has_open_extents(feed)
         for is_sized in (False, True):
             try:
                 program = self._build(feed, (), is_sized=is_sized)
-            except _NeedsInputs:
-                return None
             except CompileError as error:
-                if is_open and isinstance(error, Unfit):
-                    return None
+                is_about_sizes = is_open and isinstance(error, Unfit)
+                if is_about_sizes or (isinstance(error, NeedsValue) and error.inputs):
+                    break
                 if is_sized or not is_open:
                     raise
             else:
-                return None if is_sized or _fails(program) else program
+                return None if is_sized or _fails(program.sdfg, program.sizes(feed)) else program
         return None
+
+    def preferred(self, feed: Feed) -> Program:
+        """The one that a new session would run a call with."""
+        if (general := self.general()) and general.calling.takes(feed):
+            sizes = general.sizes(feed)
+            if all(each.evaluate(sizes) for each in general.sdfg.assumptions):
+                return general
+        return self.program(feed)
 
     def _has_open_extents(self, feed: Feed) -> bool:
         return any(
@@ -117,11 +99,10 @@ class Importer:
             if port.name in feed
         )
 
-    def _build(self, feed: Feed, fixed: Collection[str], *, is_sized: bool) -> Program:
-        files = self.model.files
+    def _build(self, feed: Feed, fixed: Sequence[str], *, is_sized: bool) -> Program:
+        files = self._model.files
         # Angle brackets say that there is no text to quote.
-        place = Location(f"<{files.path.name if files.path else 'model'}>", 0)
-        b = ModelBuilder("model", place)
+        b = ModelBuilder("model", Location("<model>", 0))
         named: dict[str, Expr] = {}
         owners: dict[str, str] = {}
 
@@ -150,21 +131,19 @@ class Importer:
                 inputs[port.name] = Tensors(items) if is_list else items[0] if items else None
         try:
             with about(files.name):
-                outputs = Translator(b, self.model, self._definitions).main(inputs)
-                flat = [each for pair in zip(self.interface.outputs, outputs, strict=True) for each in _flat(*pair)]
+                outputs = Translator(b, self._model, self._definitions).main(inputs)
+                pairs = zip(self.interface.outputs, outputs, strict=True)
+                flat = [tensor for port, value in pairs for tensor in _flat(port, value)]
         except NeedsValue as error:
-            if not error.inputs:
-                raise
-            needs = _NeedsInputs(error.message)
-            needs.names = frozenset(owners[name] for name in error.inputs)
-            raise needs from None
+            error.inputs = frozenset(owners[name] for name in error.inputs)
+            raise
         b.outputs(flat)
-        counts = (
-            len(each.items) if isinstance(each, Tensors) else None if each is None else TENSOR
-            for each in outputs
-        )
-        halves = (number for number, each in enumerate(flat) if each.dtype is DType.BFLOAT16)
-        return Program(b.finish(), tuple(sorted(fixed)), tuple(counts), tuple(halves), b.samples)
+        halves = [number for number, each in enumerate(flat) if each.dtype is DType.BFLOAT16]
+        return Program(b.finish(), Calling.of(feed, fixed, [*map(_count, outputs)], halves))
+
+
+def _count(value: Value) -> Count:
+    return len(value.items) if isinstance(value, Tensors) else None if value is None else TENSOR
 
 
 def _flat(port: Port, value: Value) -> tuple[Tensor, ...]:
@@ -177,7 +156,6 @@ def _flat(port: Port, value: Value) -> tuple[Tensor, ...]:
     return items
 
 
-def _fails(program: Program) -> bool:
-    """Whether the sizes that it was made for are wrong for the model."""
-    guards = (node.condition for node in program.sdfg.body if isinstance(node, Guard))
-    return any(c.symbols <= program.sizes.keys() and not c.evaluate(program.sizes) for c in guards)
+def _fails(sdfg: SDFG, sizes: Mapping[str, int]) -> bool:
+    guards = (node.condition for node in sdfg.body if isinstance(node, Guard))
+    return any(each.symbols <= sizes.keys() and not each.evaluate(sizes) for each in guards)

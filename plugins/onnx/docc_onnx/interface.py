@@ -72,7 +72,9 @@ class Interface(NamedTuple):
         names = [port.name for port in self.inputs]
         if unknown := [name for name in given if name not in names]:
             wanted = (port.name for port in self.inputs if not port.has_default)
-            raise InputError(f"there is no input {listed(unknown)}; the inputs are {listed(wanted)}")
+            raise InputError(
+                f"there is no input {listed(unknown)}; the inputs are {listed(wanted)}"
+            )
         for port in self.inputs:
             value = given.get(port.name)
             if value is None:

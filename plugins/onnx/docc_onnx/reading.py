@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from onnx import SparseTensorProto, TensorProto, ValueInfoProto, numpy_helper
 
 from docc.errors import CompileError
@@ -55,7 +55,7 @@ class Model:
 
     def __init__(self, files: ModelFiles) -> None:
         self.files = files
-        for contents in (files.main, *files.weights.values()):
+        for contents in files.all:
             contents.check()
         try:
             stripped, raw = wire.strip(memoryview(files.main.data))
@@ -72,6 +72,9 @@ class Model:
         # Before version 4 of the format, every initializer had to be listed as an input.
         hidden = defaults if self.proto.ir_version < 4 else ()
         with about(files.name):
+            for tensor in _external_tensors(self.proto):
+                with about(f"the tensor {tensor.name!r}"):
+                    self._external(tensor, 0)
             inputs = [_port(each, "input") for each in graph.input if each.name not in hidden]
             if len({port.name for port in inputs}) < len(inputs):
                 raise CompileError("two inputs have the same name")
@@ -131,6 +134,16 @@ class Model:
         except (ValueError, TypeError, MemoryError) as error:
             raise CompileError(f"its indices do not fit its shape: {error}") from None
         return result
+
+
+def _external_tensors(message: Message) -> Iterator[TensorProto]:
+    if isinstance(message, TensorProto):
+        yield from [message] * (message.data_location == TensorProto.EXTERNAL)
+    elif not isinstance(message, ValueInfoProto):
+        for field, value in message.ListFields():
+            if field.message_type and field.name != "metadata_props":
+                for each in [value] if isinstance(value, Message) else value:
+                    yield from _external_tensors(each)
 
 
 def _port(info: ValueInfoProto, role: str) -> Port:

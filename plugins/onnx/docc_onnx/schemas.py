@@ -68,7 +68,9 @@ class Definition(NamedTuple):
             formal = formals[min(position, len(formals) - 1)]
             if not isinstance(value, Tensor):
                 continue
-            name = {"float32": "float", "float64": "double"}.get(value.dtype.value, value.dtype.value)
+            name = {"float32": "float", "float64": "double"}.get(
+                value.dtype.value, value.dtype.value
+            )
             if f"tensor({name})" not in allowed.get(formal.type_str, [formal.type_str]):
                 raise CompileError(
                     f"its input {formal.name} cannot be a tensor of {value.dtype.value} in opset "
