@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 def all_cases():
-    """Generating them takes minutes, so they are kept on disk."""
+    """Generating them is slow, so they are kept on disk."""
     path = CACHE / f"onnx-{onnx.__version__}-nodes.pickle"
     if not path.exists():
         from onnx.backend.test.case.node import collect_testcases
