@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
 
 from docc.ir import DType
@@ -21,11 +21,16 @@ _Term = tuple[Tensor, list[Hashable]]
 _TYPICAL_EXTENT = 100
 
 
-def einsum(b: ArrayBuilder, operands: Sequence[tuple[Tensor, Labels]], labels: Labels) -> Tensor:
+def einsum(
+    b: ArrayBuilder,
+    operands: Sequence[tuple[Tensor, Labels]],
+    labels: Labels,
+    multiply: Callable[..., Tensor] = contract,
+) -> Tensor:
     """Multiply tensors of one type, and sum over the labels that the result does not have.
 
     A label that an operand repeats takes a diagonal. Axes of one label are broadcast together.
-    With one operand and no sum the result is a view.
+    With one operand and no sum the result is a view. `multiply` stands in for `contract`.
     """
     terms = [_diagonal(b, value, own) for value, own in operands]
     extents: dict[Hashable, Expr] = {}
@@ -57,7 +62,7 @@ def einsum(b: ArrayBuilder, operands: Sequence[tuple[Tensor, Labels]], labels: L
         linked = [(i, j) for i, j in pairs if set(terms[i][1]) & set(terms[j][1])]
         i, j = min(linked or pairs, key=cost)
         kept = needed(i, j)
-        terms[i] = contract(b, *terms[i], *terms[j], kept), kept
+        terms[i] = multiply(b, *terms[i], *terms[j], kept), kept
         del terms[j]
     value, own = terms[0]
     return rearrange(value, [own.index(label) for label in labels])
