@@ -131,7 +131,7 @@ class Compiler:
             data = file.read_bytes()
         except OSError as error:
             raise CompileError(f"{file}: cannot be read: {error.strerror}") from None
-        return loads(data, source=str(file))
+        return loads(data, source=str(file), folder=file.parent)
 
     def optimize(
         self,

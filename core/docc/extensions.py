@@ -119,6 +119,8 @@ class LibraryImplementation(ABC):
     name: str
     kind: str
     priority: int = 0
+    #: Whether its code needs a library, so that a standalone program must do without it.
+    links: bool = False
 
     @abstractmethod
     def accepts(self, node: Library, sdfg: SDFG, session: Session) -> bool: ...

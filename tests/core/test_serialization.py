@@ -143,12 +143,12 @@ def test_the_schema_is_valid_and_lists_the_operators_and_dtypes():
     assert definitions["node.guard"]["properties"]["error"]["enum"] == sorted(ir.nodes.GUARD_ERRORS)
 
 
-def test_the_sample_of_version_1_loads_and_uses_every_node():
+def test_the_sample_of_version_1_loads_and_uses_every_node_that_it_has():
     sdfg = docc.Compiler(discover=False).load(SAMPLE)
     assert sdfg == every_node() and locations(sdfg) == locations(every_node())
     assert dumps(sdfg) == SAMPLE.read_bytes()
     kinds = {cls for cls in vars(ir).values() if isinstance(cls, type) and issubclass(cls, ir.Node)}
-    assert {type(node) for node in walk(sdfg.body)} == kinds - {ir.Node}
+    assert {type(node) for node in walk(sdfg.body)} == kinds - {ir.Node, ir.Call}
     SCHEMA.validate(json.loads(SAMPLE.read_bytes()))
 
 
@@ -261,8 +261,8 @@ def test_encodings_line_ends_and_key_order_do_not_matter(encoding):
         (b'{"type": "SDFG"}', "f.json: not an SDFG of docc"),
         (b'{"format": "docc-sdfg"}', "f.json: at $.version: expected an integer, such as 1"),
         (
-            b'{"format": "docc-sdfg", "version": 2, "new": 1}',
-            "version 2, and this docc reads up to 1",
+            b'{"format": "docc-sdfg", "version": 3, "new": 1}',
+            "version 3, and this docc reads up to 2",
         ),
     ],
 )
@@ -301,7 +301,7 @@ def refusal(document):
         ("name", 5, "at $.name: expected a string, found 5"),
         ("arguments", "ax", "at $.arguments: expected a list, found 'ax'"),
         ("body.0", None, "at $.body[0]: expected an object, found null"),
-        ("body.0.type", "goto", "at $.body[0]: expected a type (block, define, "),
+        ("body.0.type", "goto", "at $.body[0]: expected a type (block, call, define, "),
         ("body.4.body.1.else", [], "at $.body[4].body[1]: unknown key 'else'"),
         ("body.4.stop", 1.5, "at $.body[4].stop: expected a string or an integer, found 1.5"),
         ("body.1.edges.0.source", True, "edges[0].source: expected an integer, found true"),

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import orjson
+from attrs import evolve
 
 from docc.errors import InvalidSDFGError
 from docc.ir import SDFG
+from docc.serialization import constants
 from docc.serialization.code import whole
 from docc.serialization.converter import structure, unstructure
 from docc.validation import validate
@@ -18,26 +22,45 @@ from docc.validation import validate
 __all__ = ["FORMAT", "VERSION", "digest", "dumps", "loads", "schema"]
 
 FORMAT = "docc-sdfg"
-#: The version that `dumps` writes, and the newest that `loads` reads.
-VERSION = 1
+#: The newest version. `dumps` writes version 1 unless an SDFG has constants or functions.
+VERSION = 2
 
 
-def dumps(sdfg: SDFG) -> bytes:
-    """UTF-8 JSON. The same SDFG with the same locations always gives the same bytes."""
-    return _write(sdfg, locations=True)
+def dumps(sdfg: SDFG, *, folder: str | os.PathLike[str] | None = None) -> bytes:
+    """UTF-8 JSON. The same SDFG with the same locations always gives the same bytes.
+
+    With the `folder` that the JSON is for, large constants are written there instead of into it.
+    """
+    return _write(sdfg, constants.entries(sdfg, _path(folder)), locations=True)
 
 
 def digest(sdfg: SDFG) -> str:
     """A hexadecimal SHA-256 of all but the locations, the same in every process."""
-    return hashlib.sha256(_write(sdfg, locations=False)).hexdigest()
+    listed = [
+        {"name": name, "digest": sdfg.constants[name].digest} for name in sorted(sdfg.constants)
+    ]
+    return hashlib.sha256(_write(sdfg, listed, locations=False)).hexdigest()
 
 
-def loads(data: bytes | str, *, source: str = "<data>") -> SDFG:
-    """Read and validate an SDFG. `source` names the file in an InvalidSDFGError."""
+def loads(
+    data: bytes | str, *, source: str = "<data>", folder: str | os.PathLike[str] | None = None
+) -> SDFG:
+    """Read and validate an SDFG. `source` names the file in an InvalidSDFGError.
+
+    `folder` holds the files of its large constants.
+    """
     document = _parse(data, source)
     _take_header(document, source)
     try:
+        listed, functions = document.pop("constants", []), document.pop("functions", [])
         sdfg = structure(document)
+        if not isinstance(functions, list):
+            raise ValueError("at $.functions: expected a list")
+        sdfg = evolve(
+            sdfg,
+            constants=constants.read(listed, sdfg, _path(folder)),
+            functions=tuple(structure(f, f"$.functions[{n}]") for n, f in enumerate(functions)),
+        )
     except ValueError as error:
         raise InvalidSDFGError(f"{source}: {error}") from None
     try:
@@ -55,9 +78,16 @@ def schema() -> dict[str, Any]:
     return found
 
 
-def _write(sdfg: SDFG, *, locations: bool) -> bytes:
+def _path(folder: str | os.PathLike[str] | None) -> Path | None:
+    return None if folder is None else Path(folder)
+
+
+def _write(sdfg: SDFG, listed: list[dict[str, str]], *, locations: bool) -> bytes:
     try:
-        document = {"format": FORMAT, "version": VERSION, **unstructure(sdfg, locations=locations)}
+        functions = [unstructure(each, locations=locations) for each in sdfg.functions]
+        newer = {key: v for key, v in (("functions", functions), ("constants", listed)) if v}
+        document = {"format": FORMAT, "version": VERSION if newer else 1}
+        document |= unstructure(sdfg, locations=locations) | newer
         return _lay_out(document, b"\n") + b"\n"
     except (orjson.JSONEncodeError, RecursionError) as error:
         message = f"cannot write {sdfg.name!r} as JSON: {error}"
@@ -109,7 +139,7 @@ def _take_header(document: Any, source: str) -> None:
     document.pop("$schema", None)
     version = whole(document.pop("version", None))
     if type(version) is not int or version < 1:
-        raise InvalidSDFGError(f"{source}: at $.version: expected an integer, such as {VERSION}")
+        raise InvalidSDFGError(f"{source}: at $.version: expected an integer, such as 1")
     if version > VERSION:
         raise InvalidSDFGError(
             f"{source}: it has format version {version}, and this docc reads up to {VERSION}",

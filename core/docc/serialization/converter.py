@@ -23,6 +23,7 @@ from docc.symbolic.parsing import parse_cond, parse_expr
 _FAMILIES: dict[Any, dict[str, type]] = {
     ir.Node: {
         "block": dataflow.Dataflow,
+        "call": ir.Call,
         "define": ir.Define,
         "guard": ir.Guard,
         "allocate": ir.Allocate,
@@ -51,6 +52,10 @@ _FAMILIES: dict[Any, dict[str, type]] = {
     },
 }
 _RECORDS = (ir.SDFG, ir.Container, ir.Reduction, ir.Schedule, dataflow.Edge)
+#: The fields that are written and read apart from the rest.
+_ASIDE: dict[type, dict[str, Any]] = {
+    ir.SDFG: {"constants": override(omit=True), "functions": override(omit=True)}
+}
 _CONTAINERS = Mapping[str, ir.Container]
 _JSON_TYPES = {
     dict: "an object",
@@ -74,13 +79,12 @@ def unstructure(sdfg: ir.SDFG, *, locations: bool) -> dict[str, Any]:
     return document
 
 
-def structure(document: object) -> ir.SDFG:
+def structure(document: object, place: str = "$") -> ir.SDFG:
     """The SDFG that parsed JSON stands for, or a ValueError with the place and the cause."""
     try:
         return _reader().structure(document, ir.SDFG)
     except (BaseValidationError, ValueError) as error:
         fault: BaseException = error
-    place = "$"
     while isinstance(fault, BaseValidationError):
         fault = fault.exceptions[0]
         for note in getattr(fault, "__notes__", ()):
@@ -111,6 +115,7 @@ def _writer(locations: bool) -> Converter:
     @cache
     def record(cls: type) -> Callable[[Any], dict[str, Any]]:
         omitted: dict[str, Any] = {} if locations else {"location": override(omit=True)}
+        omitted |= _ASIDE.get(cls, {})
         return make_dict_unstructure_fn(cls, converter, _cattrs_omit_if_default=True, **omitted)
 
     def family(members: dict[str, type]) -> Callable[[Any], dict[str, Any]]:
@@ -191,8 +196,9 @@ def _reader() -> Converter:
 
     @cache
     def record(cls: type) -> Callable[[Any], Any]:
-        read: Callable[[Any, type], Any] = make_dict_structure_fn(cls, converter)
-        fields = attrs.fields_dict(cls)
+        aside = _ASIDE.get(cls, {})
+        read: Callable[[Any, type], Any] = make_dict_structure_fn(cls, converter, **aside)
+        fields = {name: each for name, each in attrs.fields_dict(cls).items() if name not in aside}
         required = [name for name, field in fields.items() if field.default is attrs.NOTHING]
 
         def checked(value: Any) -> Any:
