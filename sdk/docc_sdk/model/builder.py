@@ -161,7 +161,10 @@ class ModelBuilder(ArrayBuilder):
         if (result := self.known(value)) is not None:
             return result
         error = NeedsValue(f"{what} must be known when the model is compiled", self.location)
-        live = _live(self._all_nodes(), self._reads(*self._probe(value)), self)[1]
+        nodes, element = self._probe(value)
+        needed = self._reads(nodes, element).union(*(extent.symbols for extent in value.shape))
+        needed |= combined([*nodes, Return((ScalarResult(element),))]).symbols
+        live = _live(self._all_nodes(), needed, self)[1]
         error.inputs = frozenset(live.intersection(self.arguments))
         raise error
 
