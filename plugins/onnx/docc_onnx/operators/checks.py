@@ -54,7 +54,7 @@ def only(node: Node, value: Tensor, what: str) -> Scalar:
 
 
 def in_range(node: Node, index: Scalar, stop: Expr, what: str) -> Expr:
-    """An integer from the data, which must not be negative; IndexError unless it is below `stop`."""
+    """An integer from the data; IndexError unless it is at least 0 and below `stop`."""
     value = node.b.integer(index)
     message = f"{what} is {{}}, but must be at least 0 and below {{}}"
     node.b.require((value >= 0) & (value < stop), "IndexError", message, value, stop)
