@@ -55,7 +55,7 @@ class Rigged(Host):
         statement, body = self.statement(session.steps), emitter.body
 
         def first(nodes):
-            emitter.body = body
+            del emitter.body
             emitter.line(statement)
             body(nodes)
 

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,20 @@ _FORMS = "a number, a .npy file, an array such as float64[100,200], or a scalar 
 def parse_arguments(words: tuple[str, ...]) -> tuple[Any, ...]:
     random = np.random.default_rng(0)
     return tuple(_parse(word, random) for word in words)
+
+
+def parse_inputs(words: tuple[str, ...]) -> tuple[list[Any], dict[str, Any]]:
+    """The values without a name, and those of NAME=VALUE and of .npz files."""
+    random, first, named = np.random.default_rng(0), [], {}
+    for word in words:
+        name, _, value = word.partition("=")
+        if word.lower().endswith(".npz"):
+            named |= _read_all(Path(word))
+        elif value and not word.startswith("-") and not Path(word).is_file():
+            named[name] = _parse(value, random)
+        else:
+            first.append(_parse(word, random))
+    return first, named
 
 
 def _parse(word: str, random: np.random.Generator) -> Any:
@@ -70,6 +86,14 @@ def _random_array(
     else:
         values = random.random(shape)
     return np.asarray(values, dtype)
+
+
+def _read_all(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+            return dict(file)
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: not a NumPy archive of numbers: {error}") from error
 
 
 def _read(path: Path) -> NDArray[Any]:

@@ -60,4 +60,5 @@ PROGRAM_SETTINGS = {"ignore_unknown_options": True}
 PROGRAM_HELP = """PROGRAM is FILE.py:FUNCTION, FILE.c:FUNCTION, an SDFG in a .json file, or any file
 that an installed front end reads. Each of the ARGUMENTS is a number, a .npy file, a random array
 such as 'float64[100,200]', or a typed scalar such as 'float32(0.5)'. With none, a Python function
-gets those that FUNCTION_inputs() returns."""
+gets those that FUNCTION_inputs() returns. An ONNX model also takes INPUT=ARGUMENT, DIMENSION=NUMBER
+and .npz files of inputs by name; the inputs that are left out are random."""

@@ -19,6 +19,8 @@ from docc.tuning import Workload, find_tuner
 from docc_cli.arguments import parse_arguments
 from docc_cli.cases import cases_of, load_module, undecorated
 from docc_cli.errors import InputError
+from docc_cli.models import find_model
+from docc_sdk.model.frontends import Example
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,12 @@ class Program:
     arguments: tuple[Any, ...]
     function: Callable[..., Any] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    #: For a model, its SDFG and the names in it.
+    example: Example | None = None
 
     def sdfg(self, compiler: docc.Compiler) -> docc.SDFG:
+        if self.example:
+            return self.example.sdfg
         if self.function is None:
             return compiler.load(self.path, **self.options)
         with contextlib.redirect_stdout(sys.stderr):
@@ -41,13 +47,14 @@ class Program:
 
     def sizes(self, sdfg: docc.SDFG) -> dict[str, int]:
         """The values that the example's arguments give to symbols of its SDFG."""
-        if self.function is None:
-            return {}
+        given = dict(zip(sdfg.parameters, self.arguments, strict=False))
+        if self.function is not None:
+            given = inspect.signature(self.function).bind(*self.arguments).arguments
         found: dict[str | None, int] = {}
-        for name, value in inspect.signature(self.function).bind(*self.arguments).arguments.items():
+        for name, value in given.items():
             if name in sdfg.symbols and isinstance(value, int):
                 found[name] = value
-            elif name in sdfg.arguments and name in sdfg.containers and hasattr(value, "strides"):
+            elif name in sdfg.parameters and name in sdfg.containers and hasattr(value, "strides"):
                 array, steps = sdfg.containers[name], (n // value.itemsize for n in value.strides)
                 names = (each.name for each in array.shape + array.strides)
                 found.update(zip(names, (*value.shape, *steps), strict=False))
@@ -114,7 +121,7 @@ def find_workloads(
             ):
                 # Kernels that are built into a program have the one target that fits it.
                 return [evolve(w, target=target) if w.target == "auto" else w for w in found]
-    return [find_program(spec, words, cflags).workload(compiler, target, strict=strict)]
+    return [find_program(compiler, spec, words, cflags).workload(compiler, target, strict=strict)]
 
 
 def _split(spec: str) -> tuple[Path, str]:
@@ -128,9 +135,16 @@ def _split(spec: str) -> tuple[Path, str]:
     return Path(file), name
 
 
-def find_program(spec: str, words: tuple[str, ...], cflags: str = "") -> Program:
+def find_program(
+    compiler: docc.Compiler, spec: str, words: tuple[str, ...], cflags: str = ""
+) -> Program:
     """The program of `FILE` or `FILE:FUNCTION`, with its arguments."""
     path, name = _split(spec)
+    if model := find_model(compiler, path, words):
+        if name or cflags:
+            raise click.UsageError(f"{path} is a model: it takes no function and no --cflags")
+        example = model.example()
+        return Program(path, example.arguments, example=example)
     arguments = parse_arguments(words)
     if path.suffix.lower() != ".py":
         options = {"function": name, "flags": cflags}

@@ -37,6 +37,7 @@ class OpenBLASImplementation(CImplementation):
     """
 
     snippets: str
+    links = True
 
     def accepts(self, node: Library, sdfg: SDFG, session: Session) -> bool:
         memlets = (*node.inputs, *node.outputs)

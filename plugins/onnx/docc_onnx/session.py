@@ -217,12 +217,12 @@ class InferenceSession:
 
     def _keep(self, variant: Variant) -> Variant:
         """The first one stays, as the likeliest to be needed."""
-        if len(self._variants) == KEPT:
+        if is_full := len(self._variants) >= KEPT:
             fixed = variant.calling.fixed
             cause = f"values of {listed(fixed)}" if fixed else "shapes of its inputs"
             message = f"{self._files.name} has been compiled over {KEPT} times, for new {cause}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
-        self._variants = (*self._variants[:1], *self._variants[1:][2 - KEPT :], variant)
+        self._variants = (*self._variants[:1], *self._variants[1 + is_full :], variant)
         return variant
 
     def _key(self) -> str:

@@ -82,7 +82,11 @@ class Region:
         return used_containers(
             evolve(
                 program,
-                arguments=(*program.arguments, *given),
+                arguments=(
+                    *program.parameters,
+                    *given,
+                    *program.arguments[len(program.parameters) :],
+                ),
                 symbols=symbols,
                 containers=builder.containers,
                 body=body,

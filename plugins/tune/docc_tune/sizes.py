@@ -21,7 +21,7 @@ _LARGEST = 2**62
 def symbol_values(sdfg: SDFG, arguments: Sequence[Any]) -> dict[str, int]:
     """The entry symbols, as far as these arguments give them."""
     values: dict[str, int] = {}
-    for name, given in zip(sdfg.arguments, arguments, strict=False):
+    for name, given in zip(sdfg.parameters, arguments, strict=False):
         if name in sdfg.symbols and isinstance(given, int | np.integer | np.bool_):
             values[name] = int(given)
         elif isinstance(given, np.ndarray) and name in sdfg.containers:

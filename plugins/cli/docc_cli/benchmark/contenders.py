@@ -10,6 +10,9 @@ from typing import Any
 Function = Callable[..., Any]
 
 REFERENCE = "numpy"
+MODEL_REFERENCE = "onnxruntime"
+#: The title of each contender for models, by its module.
+MODEL_CONTENDERS = {MODEL_REFERENCE: "ONNX Runtime", "docc": "docc"}
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ _BATCH, _LIMIT = 1 << 18, 1 << 28
 
 def count_work(sdfg: SDFG, arguments: Sequence[Any]) -> Work:
     """The work of a call of an SDFG that has no library nodes."""
-    given = dict(zip(sdfg.arguments, arguments, strict=True))
+    given = dict(zip(sdfg.parameters, arguments, strict=True))
     arrays = {
         name: value
         for name, value in given.items()

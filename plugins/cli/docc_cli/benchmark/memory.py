@@ -4,7 +4,7 @@ import ctypes
 import re
 from pathlib import Path
 
-__all__ = ["MemoryWatch"]
+__all__ = ["MemoryWatch", "greatest_size"]
 
 _PROCESS = Path("/proc/self")
 
@@ -27,6 +27,11 @@ class MemoryWatch:
         if self._start is None or (mark := _status("VmHWM")) is None:
             return None
         return max(mark - self._start, 0)
+
+
+def greatest_size() -> int | None:
+    """The most bytes that this process has held, or None on a system that does not tell."""
+    return _status("VmHWM") if _PROCESS.exists() else None
 
 
 def _status(field: str) -> int | None:

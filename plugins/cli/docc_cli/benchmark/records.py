@@ -35,7 +35,8 @@ class Job:
 class Measurement:
     """The outcome of a job. `first_call` includes compiling; `times` are the later calls.
 
-    `peak_memory` is how many bytes the process grew by, at the most, during one later call.
+    `peak_memory` is how many bytes the process grew by, at the most, during one later call. For
+    a model, it is the most that the whole process has held.
     """
 
     status: Status

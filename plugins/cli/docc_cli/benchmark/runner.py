@@ -23,7 +23,7 @@ from docc_cli.cases import Case
 from docc_cli.errors import InputError
 
 
-class _ProcessError(Exception):
+class ProcessError(Exception):
     def __init__(self, status: Status, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -39,7 +39,7 @@ def run_case(
     measurements: dict[str, Measurement] = {}
     with tempfile.TemporaryDirectory(prefix="docc-bench-") as name:
         scratch = Path(name)
-        environment = _environment(scratch)
+        environment = scratch_environment(scratch)
         for contender, python in interpreters.items():
             on_start(contender)
             if contender != REFERENCE and measurements[REFERENCE].status != "ok":
@@ -48,15 +48,15 @@ def run_case(
             reference, report = str(scratch / "reference"), str(scratch / f"{contender}.report")
             job = Job(str(case.path), case.name, contender, settings, reference, report)
             try:
-                measurements[contender] = _run("worker", job, python, environment)
-            except _ProcessError as error:
+                measurements[contender] = run_job("worker", job, python, environment)
+            except ProcessError as error:
                 measurements[contender] = Measurement(error.status, str(error))
         work = None
         if settings.roofline:
             job = Job(str(case.path), case.name, "docc", settings, "", str(scratch / "work"))
             try:
-                work = _run("work", job, interpreters.get("docc", sys.executable), environment)
-            except _ProcessError as error:
+                work = run_job("work", job, interpreters.get("docc", sys.executable), environment)
+            except ProcessError as error:
                 work = Work(note=f"counting failed: {error}")
     return Row(str(case.path), case.name, measurements, work)
 
@@ -67,15 +67,17 @@ def measure_peaks(settings: Settings) -> Peaks:
         scratch = Path(name)
         job = Job("", "", "", settings, "", str(scratch / "peaks"))
         try:
-            outcome: Peaks | str = _run("peaks", job, sys.executable, _environment(scratch))
-        except _ProcessError as error:
+            outcome: Peaks | str = run_job(
+                "peaks", job, sys.executable, scratch_environment(scratch)
+            )
+        except ProcessError as error:
             outcome = str(error)
     if isinstance(outcome, str):
         raise InputError(f"cannot measure the roofline: {outcome}")
     return outcome
 
 
-def _environment(scratch: Path) -> dict[str, str]:
+def scratch_environment(scratch: Path) -> dict[str, str]:
     # Links let another environment's Python import the worker without seeing our other packages.
     imports = scratch / "imports"
     imports.mkdir()
@@ -93,7 +95,7 @@ def _environment(scratch: Path) -> dict[str, str]:
     }
 
 
-def _run(module: str, job: Job, python: str, environment: Mapping[str, str]) -> Any:
+def run_job(module: str, job: Job, python: str, environment: Mapping[str, str]) -> Any:
     """What a module of this package reports when it is run on a job."""
     with subprocess.Popen(
         [python, "-m", f"docc_cli.benchmark.{module}"],
@@ -107,7 +109,7 @@ def _run(module: str, job: Job, python: str, environment: Mapping[str, str]) -> 
             _, errors = process.communicate(pickle.dumps(job), timeout=job.settings.timeout)
         except subprocess.TimeoutExpired:
             message = f"stopped after {job.settings.timeout:g} s; --timeout allows more"
-            raise _ProcessError("timeout", message) from None
+            raise ProcessError("timeout", message) from None
         finally:
             if process.returncode is None:
                 # The whole group, for the worker may be waiting for a C compiler.
@@ -115,7 +117,7 @@ def _run(module: str, job: Job, python: str, environment: Mapping[str, str]) -> 
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode == 0 and Path(job.report).exists():
         return pickle.loads(Path(job.report).read_bytes())
-    raise _ProcessError("error", _crash(process.returncode, errors))
+    raise ProcessError("error", _crash(process.returncode, errors))
 
 
 def _crash(code: int, errors: bytes) -> str:

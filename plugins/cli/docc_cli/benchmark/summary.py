@@ -37,10 +37,10 @@ def speedup(row: Row, contender: str, over: Sequence[str] = (REFERENCE,)) -> flo
     return min(baselines) / time if time and baselines else None
 
 
-def means(rows: Sequence[Row], contenders: Sequence[str]) -> list[Mean]:
-    """Each contender against NumPy, then docc against the fastest of all the others."""
+def means(rows: Sequence[Row], contenders: Sequence[str], reference: str = REFERENCE) -> list[Mean]:
+    """Each contender against the reference, then docc against the fastest of all the others."""
     pairs: list[tuple[str, tuple[str, ...]]]
-    pairs = [(name, (REFERENCE,)) for name in contenders if name != REFERENCE]
+    pairs = [(name, (reference,)) for name in contenders if name != reference]
     peers = tuple(name for name in contenders if name != "docc")
     if "docc" in contenders and len(peers) > 1:
         pairs.append(("docc", peers))
@@ -52,7 +52,11 @@ def means(rows: Sequence[Row], contenders: Sequence[str]) -> list[Mean]:
 
 
 def as_json(
-    rows: Sequence[Row], contenders: Sequence[str], settings: Settings, peaks: Peaks | None
+    rows: Sequence[Row],
+    contenders: Sequence[str],
+    settings: Settings,
+    peaks: Peaks | None,
+    reference: str = REFERENCE,
 ) -> dict[str, Any]:
     return {
         "machine": {
@@ -68,7 +72,11 @@ def as_json(
                 "name": row.name,
                 "path": row.path,
                 "contenders": {
-                    name: {**asdict(result), "best": result.best, "speedup": speedup(row, name)}
+                    name: {
+                        **asdict(result),
+                        "best": result.best,
+                        "speedup": speedup(row, name, [reference]),
+                    }
                     for name, result in row.measurements.items()
                 },
                 "roofline": (
@@ -79,5 +87,5 @@ def as_json(
             }
             for row in rows
         ],
-        "geometric_means": [asdict(mean) for mean in means(rows, contenders)],
+        "geometric_means": [asdict(mean) for mean in means(rows, contenders, reference)],
     }

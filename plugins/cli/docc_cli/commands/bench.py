@@ -7,21 +7,28 @@ import sys
 from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from docc_cli.benchmark.contenders import CONTENDERS, REFERENCE
+import docc
+from docc_cli.benchmark.contenders import CONTENDERS, MODEL_CONTENDERS, MODEL_REFERENCE, REFERENCE
 from docc_cli.benchmark.records import Settings
 from docc_cli.options import small_option, svg_path, target_option
 
+if TYPE_CHECKING:
+    from docc_cli.models import Model
+
 _DEFAULTS = Settings()
+_DATA = (".npy", ".npz")
 
 
 class _PythonPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if re.search(r"\.c(:\w+)?$", str(value)):
             self.fail("only Python functions can be timed beside NumPy; for C, use `docc run`")
+        if re.fullmatch(r"[^=]+=.+", str(value)):  # An input or a dimension of a model.
+            return str(value) if not Path(value).exists() else Path(value)
         return super().convert(value, param, ctx)
 
 
@@ -96,9 +103,11 @@ class _PythonPath(click.Path):
     "bound.",
 )
 @click.option("--memory", is_flag=True, help="Show the peak memory of each contender's call.")
+@click.pass_obj
 def command(
+    compiler: docc.Compiler,
     *,
-    paths: tuple[Path, ...],
+    paths: tuple[Path | str, ...],
     patterns: tuple[str, ...],
     contenders: tuple[str, ...],
     target: str,
@@ -112,7 +121,7 @@ def command(
     roofline: bool,
     memory: bool,
 ) -> None:
-    """Time functions beside NumPy, Numba and DaCe.
+    """Time functions beside NumPy, Numba and DaCe, or models beside ONNX Runtime.
 
     PATHS are Python files or folders. A function NAME is a case if its file also has a function
     NAME_inputs that returns a tuple of arguments, or lists it in
@@ -121,22 +130,39 @@ def command(
     Results and changed arguments are checked against NumPy. The exit status is 1 if NumPy or docc
     fails on a case.
 
+    PATHS may instead be ONNX models, followed by INPUT=ARGUMENT, DIMENSION=NUMBER and .npz files as
+    for `docc run`. Results are checked against ONNX Runtime, if it is installed, within 1e-3.
+
     \b
     Examples:
       docc bench kernels.py
+      docc bench model.onnx batch=8
       docc bench kernels/ -k heat -c docc -c numba --json times.json
       docc bench kernels/ --roofline --memory --heat-map speedups.svg
     """
     from docc_cli.benchmark import heat_map, progress, runner, summary, table
     from docc_cli.cases import find_cases
+    from docc_cli.models import find_model
     from docc_cli.output import new_console
 
-    interpreters = _interpreters(contenders)
     if json_path and not json_path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {json_path.parent}", param_hint="--json")
+    settings = Settings(target, small, repeat, budget, timeout, tolerance, roofline)
+    files = [each for each in paths if isinstance(each, Path) and each.suffix not in _DATA]
+    words = tuple(str(each) for each in paths if each not in files)
+    if models := [model for path in files if (model := find_model(compiler, path, words))]:
+        if len(models) < len(files) or patterns or small or picture or roofline:
+            raise click.UsageError(
+                "models are timed alone, and without --select, --small, --heat-map and --roofline"
+            )
+        _time_models(models, _model_interpreters(contenders), settings, json_path)
+        return
+    if words:
+        raise click.UsageError(f"{words[0]} is no Python file or folder, and there is no model")
+    interpreters = _interpreters(contenders)
     if picture and len(interpreters) == 1:
         raise click.BadParameter("it needs a contender beside NumPy", param_hint="--heat-map")
-    found = find_cases(paths)
+    found = find_cases(files)
     if not found:
         raise click.ClickException(
             f"no cases in {', '.join(map(str, paths))}. Beside a function NAME, define a function "
@@ -147,7 +173,6 @@ def command(
         names = ", ".join(case.name for case in found)
         raise click.BadParameter(f"it matches none of {names}", param_hint="--select")
 
-    settings = Settings(target, small, repeat, budget, timeout, tolerance, roofline)
     peaks = runner.measure_peaks(settings) if roofline else None
     rows = progress.run_cases(cases, interpreters, settings)
     if json_path != Path("-"):
@@ -163,22 +188,53 @@ def command(
         sys.exit(1)
 
 
+def _time_models(
+    models: "list[Model]", interpreters: dict[str, str], settings: Settings, json_path: Path | None
+) -> None:
+    from docc_cli.benchmark.models import print_report, run_model
+    from docc_cli.benchmark.summary import as_json
+    from docc_cli.output import new_console
+
+    rows = [run_model(model, interpreters, settings) for model in models]
+    if json_path != Path("-"):
+        print_report(new_console(), rows)
+    if json_path:
+        report = as_json(rows, list(interpreters), settings, None, MODEL_REFERENCE)
+        with click.open_file(json_path, "w") as file:
+            file.write(json.dumps(report, indent=2) + "\n")
+    if any(row.best(name) is None for row in rows for name in interpreters):
+        sys.exit(1)
+
+
+def _model_interpreters(requests: tuple[str, ...]) -> dict[str, str]:
+    """The Python that runs each contender, with the reference first."""
+    pythons = {}
+    for request in requests or (name for name in MODEL_CONTENDERS if find_spec(name)):
+        name, _, python = request.partition("=")
+        pythons[name] = _interpreter(name, python, {each: each for each in MODEL_CONTENDERS})
+    return {name: pythons[name] for name in MODEL_CONTENDERS if name in pythons}
+
+
 def _interpreters(requests: tuple[str, ...]) -> dict[str, str]:
     """The Python that runs each contender, with the reference first."""
     interpreters = {REFERENCE: sys.executable}
     usual = (
         name for name, each in CONTENDERS.items() if each.by_default and find_spec(each.module)
     )
+    modules = {name: each.module for name, each in CONTENDERS.items()}
     for request in requests or usual:
         name, _, python = request.partition("=")
-        if name not in CONTENDERS:
-            problem = f"{name!r} is not one of {', '.join(CONTENDERS)}"
-        elif not python and not find_spec(module := CONTENDERS[name].module):
-            problem = f"{module} is not installed. Install it, or give {name}=/path/to/python."
-        elif executable := shutil.which(python or sys.executable):
-            interpreters[name] = executable
-            continue
-        else:
-            problem = f"{python} is not a program"
-        raise click.BadParameter(problem, param_hint="--contender")
+        interpreters[name] = _interpreter(name, python, modules)
     return interpreters
+
+
+def _interpreter(name: str, python: str, modules: dict[str, str]) -> str:
+    if name not in modules:
+        problem = f"{name!r} is not one of {', '.join(modules)}"
+    elif not python and not find_spec(modules[name]):
+        problem = f"{modules[name]} is not installed. Install it, or give {name}=/path/to/python."
+    elif executable := shutil.which(python or sys.executable):
+        return executable
+    else:
+        problem = f"{python} is not a program"
+    raise click.BadParameter(problem, param_hint="--contender")

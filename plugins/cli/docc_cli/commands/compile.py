@@ -1,5 +1,6 @@
 """`docc compile`: write a program as source code, as a shared library or as an SDFG."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ from docc_cli.options import (
 )
 
 _BY_SUFFIX = {".so": "library", ".json": "json", ".sdfg": "json", ".txt": "text"}
+_OF_KERNELS = (".py", ".c", ".json", ".sdfg", ".npz")
 _HEADERS = (".h", ".hpp", ".cuh")
 
 _HELP = f"""Write a program as C, as a shared library or as an SDFG.
@@ -24,11 +26,15 @@ _HELP = f"""Write a program as C, as a shared library or as an SDFG.
 {PROGRAM_HELP} Here they are examples: the code is made for their types and layouts.
 A C file with no function, target or recipe is written whole, with its loop nests optimized.
 
+For a folder, it writes C, a header and the weights, which build and run without Python. The header
+has the command. For a model, an output with no suffix is a folder.
+
 \b
 Examples:
   docc compile heat.py:step 'float64[100,100]' 0.1 -o step.c
   docc compile heat.py:step 'float64[100,100]' 0.1 -o step.json
   docc compile solver.c --cflags '-march=native' -o fast.c
+  docc compile model.onnx -o build/
   docc compile step.json --target host -o libstep.so
   docc compile step.json --recipe tiled.json -o step.c
 """
@@ -40,9 +46,10 @@ Examples:
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    "destination",
+    type=click.Path(allow_dash=True),
     default="-",
-    help="The file to write; headers go beside it.  [default: standard output]",
+    help="The file to write, with its headers beside it, or a folder.  [default: standard output]",
 )
 @click.option(
     "--emit",
@@ -61,7 +68,7 @@ def command(
     *,
     program: str,
     arguments: tuple[str, ...],
-    output: Path,
+    destination: str,
     emit: str | None,
     optimized: bool,
     target: str,
@@ -71,11 +78,18 @@ def command(
 ) -> None:
     from docc_cli.programs import find_program
 
+    output = Path(destination)
+    is_folder = output.is_dir() or destination.endswith(os.sep)
+    if is_folder and (emit or optimized):
+        raise click.UsageError(f"{output} is a folder: name a file for --emit and --optimized")
+    may_be_folder = not (
+        emit or optimized or output.suffix or output.exists() or destination == "-"
+    )
     emit = emit or _BY_SUFFIX.get(output.suffix.lower(), "source")
     if emit == "library" and output == Path("-"):
         raise click.UsageError("name the library, as in -o libkernel.so")
-    chosen = find_program(program, arguments, cflags)
-    if chosen.function is None and arguments:
+    chosen = find_program(compiler, program, arguments, cflags)
+    if chosen.function is None and arguments and not chosen.example:
         raise click.UsageError(f"{chosen.path} fixes its own types: give no arguments")
     if output.exists() and output.samefile(chosen.path):
         raise click.UsageError(f"writing {output} would overwrite the program")
@@ -84,12 +98,34 @@ def command(
     if recipe and emit in ("json", "text") and not optimized:
         raise click.UsageError("add --optimized to write the SDFG that the recipe makes")
     is_plain = emit == "source" and target == "auto" and not recipe
-    if is_plain and (whole := chosen.rewritten(compiler, strict=strict)):
+    if is_plain and not is_folder and (whole := chosen.rewritten(compiler, strict=strict)):
         _write(output, whole.source)
         return
     sdfg = chosen.sdfg(compiler)
 
-    if emit == "library":
+    is_model = sdfg.constants or chosen.path.suffix.lower() not in _OF_KERNELS
+    if is_folder or (may_be_folder and is_model):
+        from docc_sdk.native.standalone import write_standalone
+
+        if chosen.example and chosen.example.fixed:
+            names = ", ".join(chosen.example.fixed)
+            click.echo(f"Warning: the values of these inputs are built in: {names}", err=True)
+        name = chosen.function.__name__ if chosen.function else chosen.path.stem
+        if (output / f"{name}.c").resolve() == chosen.path.resolve():
+            raise click.UsageError(f"writing to {output} would overwrite the program")
+        results = chosen.example.results if chosen.example else ()
+        for path in write_standalone(
+            compiler,
+            sdfg,
+            output,
+            name,
+            results=results,
+            target=target,
+            strict=strict,
+            recipe=recipe,
+        ):
+            click.echo(f"wrote {path}", err=True)
+    elif emit == "library":
         _write_library(compiler.compile(sdfg, target, strict=strict, recipe=recipe), output)
     elif emit == "source":
         (_, main), *others = compiler.emit(sdfg, target, strict=strict, recipe=recipe).items()

@@ -2,7 +2,7 @@
 
 import linecache
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -69,7 +69,7 @@ def command(
     from docc_cli.programs import find_program
     from docc_cli.verdicts import verdicts
 
-    chosen = find_program(program, arguments, cflags)
+    chosen = find_program(compiler, program, arguments, cflags)
     if save_recipe and save_recipe.exists() and save_recipe.samefile(chosen.path):
         raise click.UsageError(f"writing {save_recipe} would overwrite the program")
     is_plain = target == "auto" and not (recipe or steps or loops or timings or save_recipe)
@@ -82,7 +82,8 @@ def command(
     remarks = [*report.remarks, *verdicts(Nest(report.sdfg, strict), report.remarks, levels)]
     sizes = chosen.sizes(sdfg)
     remarks = [_with_amount(each, sizes) for each in remarks]
-    click.echo("\n".join(listing(remarks)) or f"The target {target} made no remarks.")
+    text = chosen.example.lines if chosen.example else None
+    click.echo("\n".join(listing(remarks, text)) or f"The target {target} made no remarks.")
     if loops:
         start = compiler.optimize(sdfg, target, strict=strict, recipe=docc.Recipe()).sdfg
         _section("Loops before the recipe", Nest(start).outline())
@@ -110,8 +111,8 @@ def _section(title: str, lines: Iterable[str]) -> None:
     click.echo("\n".join(f"  {line}" for line in lines) or "  none")
 
 
-def listing(remarks: Iterable[Remark]) -> Iterator[str]:
-    """Source lines by file, each followed by its remarks."""
+def listing(remarks: Iterable[Remark], text: Sequence[str] | None = None) -> Iterator[str]:
+    """Source lines by file, each followed by its remarks. A model gives its nodes as `text`."""
     files: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for remark in remarks:
         file, line = remark.location[:2] if remark.location else ("", 0)
@@ -119,7 +120,7 @@ def listing(remarks: Iterable[Remark]) -> Iterator[str]:
     unplaced = files.pop("", {0: []})[0]
     for file, lines in files.items():
         yield click.style(file, bold=True)
-        yield from _annotated(file, lines)
+        yield from _annotated(_lines(file) if text is None else text, lines)
     yield from unplaced
 
 
@@ -133,8 +134,8 @@ def _lines(file: str) -> list[str]:
         return []
 
 
-def _annotated(file: str, messages: dict[int, list[str]]) -> Iterator[str]:
-    shown, lines = min(messages) - 1, _lines(file)
+def _annotated(lines: Sequence[str], messages: dict[int, list[str]]) -> Iterator[str]:
+    shown = min(messages) - 1
     for line in sorted(messages):
         if line - shown - 1 > _BRIDGE:
             yield "  ... |"

@@ -31,6 +31,7 @@ Array arguments that the call changed are printed too.
 \b
 Examples:
   docc run heat.py:step 'float64[100,100]' 0.1 --check
+  docc run model.onnx batch=8 pixels=pixels.npy -o outputs.npz
   docc run step.json grid.npy 0.1 -o after.npz
   docc run heat.py:step 'float64[100,100]' 0.1 --profile --trace step.trace.json
 """
@@ -80,13 +81,21 @@ def command(
     import numpy as np
 
     from docc.tuning import find_tuner
+    from docc_cli.models import find_model
     from docc_cli.output import duration
     from docc_cli.programs import find_program, find_workloads
     from docc_sdk.compare import Comparison
 
     if output and output.suffix != ".npz":
         raise click.BadParameter("the name must end in .npz", param_hint="--output")
-    chosen = find_program(program, arguments, cflags)
+    is_plain = not (check or profile or trace or capture or cflags)
+    if is_plain and (model := find_model(compiler, program, arguments)):
+        inputs = model.inputs()
+        runner = model.frontend.runner(model.path, target, strict=strict, recipe=recipe)
+        seconds, effects = _call(runner, (inputs,), program)
+        _show(_by_name(effects.result), output, seconds)
+        return
+    chosen = find_program(compiler, program, arguments, cflags)
     if check and chosen.function is None:
         raise click.UsageError("--check needs a Python function to compare with")
     if chosen.path.suffix.lower() == ".npz" and not arguments:  # A captured region brings its own.
@@ -102,17 +111,12 @@ def command(
     seconds, effects = _call(kernel, chosen.arguments, program)
 
     values = _flatten("result", effects.result)
+    if chosen.example:
+        values = dict(zip(chosen.example.results, effects.result, strict=True))
     for position, (old, new) in enumerate(zip(before, effects.arguments, strict=True), start=1):
         if old is not None and old != new.tobytes():
             values[f"argument_{position}"] = new
-    if output:
-        np.savez(output, **values)
-        click.echo(f"wrote {output}: {', '.join(values) or 'no values'}", err=True)
-    else:
-        for name, value in values.items():
-            kind = f"{value.dtype}{list(value.shape)}\n" if isinstance(value, np.ndarray) else ""
-            click.echo(f"{name}: {kind}{value}")
-    click.echo(f"ran in {duration(seconds)}", err=True)
+    _show(values, output, seconds)
     if profile:
         click.echo(str(kernel.profile), err=True)
     if trace:
@@ -121,12 +125,33 @@ def command(
 
     if check:
         # Made again, because a copy would lose the strides and overlaps of the arguments.
-        fresh = find_program(program, arguments)
+        fresh = find_program(compiler, program, arguments)
         assert fresh.function is not None
         seconds, expected = _call(fresh.function, fresh.arguments, f"{program} under NumPy")
         if difference := Comparison().difference(expected, effects):
             raise InputError(f"{program} differs from NumPy: {difference}")
         click.echo(f"matches NumPy, which ran in {duration(seconds)}", err=True)
+
+
+def _show(values: dict[str, Any], output: Path | None, seconds: float) -> None:
+    import zipfile
+
+    import numpy as np
+
+    from docc_cli.output import duration
+
+    if output:
+        # np.savez would take an output named "file" for one of its own parameters.
+        with zipfile.ZipFile(output, "w") as archive:
+            for name, value in values.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asanyarray(value))
+        click.echo(f"wrote {output}: {', '.join(values) or 'no values'}", err=True)
+    else:
+        for name, value in values.items():
+            kind = f"{value.dtype}{list(value.shape)}\n" if isinstance(value, np.ndarray) else ""
+            click.echo(f"{name}: {kind}{value}")
+    click.echo(f"ran in {duration(seconds)}", err=True)
 
 
 def _call(
@@ -147,6 +172,9 @@ def _call(
 
 def _flatten(name: str, value: Any) -> dict[str, Any]:
     if isinstance(value, tuple | list):
-        parts = (_flatten(f"{name}_{number}", item) for number, item in enumerate(value, start=1))
-        return {key: item for part in parts for key, item in part.items()}
+        return _by_name({f"{name}_{number}": item for number, item in enumerate(value, start=1)})
     return {} if value is None else {name: value}
+
+
+def _by_name(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: item for each in values.items() for key, item in _flatten(*each).items()}

@@ -27,6 +27,7 @@ FILE.c:FUNCTION with no arguments does the same for the nests of one function.
 \b
 Examples:
   docc tune heat.py:step 'float64[500,500]' 0.1 --budget 60
+  docc tune model.onnx batch=8
   docc tune solver.c --cflags '-O3 -march=native util.c -lm'
 """
 

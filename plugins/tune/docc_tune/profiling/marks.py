@@ -68,7 +68,7 @@ def instrumented(sdfg: SDFG) -> tuple[SDFG, list[Node]]:
     body = rewrite(marked(sdfg.body, True), closed)
     result = evolve(
         sdfg,
-        arguments=(*sdfg.arguments, ledger.name),
+        arguments=(*sdfg.parameters, ledger.name, *sdfg.arguments[len(sdfg.parameters) :]),
         containers={**sdfg.containers, ledger.name: ledger},
         body=body if body and isinstance(body[-1], Return) else (*body, mark(-1)),
     )
