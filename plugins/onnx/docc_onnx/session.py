@@ -18,6 +18,7 @@ from docc_onnx.files import ModelFiles
 from docc_onnx.interface import Feed, InputError, Interface, NodeArg, Port, arguments, listed
 from docc_onnx.variants import KEPT, Calling, Variant
 from docc_sdk.native.cache import digest
+from docc_sdk.native.contents import release_pages
 from docc_sdk.native.environment import environment
 from docc_sdk.native.locking import compiling
 
@@ -245,12 +246,11 @@ class InferenceSession:
             finally:
                 self._parsed = None
                 if self._has_compiled and sum(len(each.data) for each in self._files.all) > _LARGE:
-                    _give_back_memory(self._files)
+                    _give_back_memory()
 
 
-def _give_back_memory(files: ModelFiles) -> None:
-    for contents in files.all:
-        contents.release()
+def _give_back_memory() -> None:
+    release_pages()
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(ctypes.c_size_t(0))

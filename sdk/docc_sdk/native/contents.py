@@ -15,13 +15,15 @@ from pathlib import Path
 from docc.errors import CompileError
 from docc_sdk.native.cache import Cache, digest
 
-__all__ = ["Contents"]
+__all__ = ["Contents", "release_pages"]
 
 #: Larger files are mapped.
 _LARGEST_READ = 1 << 22
 #: A file may change again without new time stamps if it is younger than this, in nanoseconds.
 _COARSEST_CLOCK = 2 * 10**9
 _PIECE = 1 << 20
+
+_maps = weakref.WeakValueDictionary[int, mmap.mmap]()
 
 
 class Contents:
@@ -47,9 +49,6 @@ class Contents:
     def check(self) -> None:
         """CompileError if the file has been written since it was opened."""
 
-    def release(self) -> None:
-        """Give back the memory that reading has taken. The bytes can still be read."""
-
 
 class _Mapped(Contents):
     data: mmap.mmap
@@ -58,6 +57,7 @@ class _Mapped(Contents):
         weakref.finalize(self, os.close, descriptor)
         self._path, self._descriptor, self._status = path, descriptor, os.fstat(descriptor)
         super().__init__(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+        _maps[id(self.data)] = self.data
 
     @cached_property
     def digest(self) -> str:
@@ -83,5 +83,9 @@ class _Mapped(Contents):
                 f"{self._path} has been written since it was opened", remedy="Load it again."
             )
 
-    def release(self) -> None:
-        self.data.madvise(mmap.MADV_DONTNEED)
+
+def release_pages() -> None:
+    """Give back the memory that reading mapped files has taken. They can still be read."""
+    for reference in _maps.valuerefs():
+        if (mapped := reference()) is not None:
+            mapped.madvise(mmap.MADV_DONTNEED)

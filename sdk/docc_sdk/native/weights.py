@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from docc_sdk.native.cache import BULK, Cache, digest
+from docc_sdk.native.contents import release_pages
 
 if TYPE_CHECKING:
     from docc.ir import SDFG
@@ -41,12 +42,16 @@ def write(sdfg: SDFG, path: Path) -> None:
         for name, (_, _, start) in zip(names, layout(sdfg), strict=True):
             file.write(bytes(start - file.tell()))
             file.write(sdfg.constants[name].read())
+            release_pages()
         file.write(bytes(_ALIGNMENT))  # An empty file could not be mapped.
 
 
 def store(sdfg: SDFG) -> str:
     """Put the constants into an entry of the cache, which kernels may share, and give its key."""
-    keys = (sdfg.constants[name].key for name in sdfg.arguments[len(sdfg.parameters) :])
+    keys = []
+    for name in sdfg.arguments[len(sdfg.parameters) :]:
+        keys.append(sdfg.constants[name].key)
+        release_pages()
     key = digest("constants", repr(layout(sdfg)), *keys)
     if not Cache().lookup(key):
         Cache().store(key, lambda folder: write(sdfg, folder / _FILE))

@@ -39,7 +39,8 @@ def test_branches_at_run_time_may_differ_in_shape(target):
 
 def test_branches_that_differ_in_rank_get_a_variant_each():
     model = parsed("""
-    g (float[n, 1] x, bool flag) => (float[] a, float[] b) <int64[1] one = {1}, int64[1] axes = {0}> {
+    g (float[n, 1] x, bool flag) => (float[] a, float[] b)
+    <int64[1] one = {1}, int64[1] axes = {0}> {
         rows = Shape<end = 1>(x)
         single = Equal(rows, one)
         a = If(single) <
@@ -151,7 +152,8 @@ def test_scan_along_any_axes_in_both_directions(target):
         last, p, q = Scan(h, a, b) <
             num_scan_inputs = 2, scan_input_axes = [-1, 0], scan_input_directions = [0, 1],
             scan_output_axes = [1, 0], scan_output_directions = [1, 0],
-            body = body (float[n] old, float[n] u, float[n] v) => (float[n] new, float[n] r, float[n] s) {
+            body = body (float[n] old, float[n] u, float[n] v)
+            => (float[n] new, float[n] r, float[n] s) {
                 r = Mul(old, u)
                 sum = Add(r, v)
                 new = Tanh(sum)

@@ -147,7 +147,11 @@ def test_bfloat16_goes_in_and_out():
 
 
 def test_outputs_share_no_memory():
-    text = "g (float[2] x) => (float[2] x, float[2] y, float[2] z, float[2] w) { y = Neg(x) z = Identity(y) }"
+    text = """
+    g (float[2] x) => (float[2] x, float[2] y, float[2] z, float[2] w) {
+        y = Neg(x)
+        z = Identity(y)
+    }"""
     x = floats(2)
     session = check(parsed(text, weights={"w": floats(2, seed=1)}), {"x": x})
     arrays = [x, *session.run(None, {"x": x}), *session.run(None, {"x": x})]
