@@ -10,7 +10,7 @@ from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, TypeProto
 
 from docc.errors import CompileError
 from docc_onnx.graphs import label, schedule, subgraphs
-from docc_onnx.operators.table import OPERATORS, Operator, Tensors, Value
+from docc_onnx.operators.table import OPERATORS, SCHEMAS, Operator, Tensors, Value
 from docc_onnx.reading import element_type
 from docc_sdk.tensor import Tensor
 
@@ -159,7 +159,7 @@ class Definitions:
 @cache
 def _standard(domain: str, name: str, opset: int) -> Definition | None:
     try:
-        schema = defs.get_schema(name, opset, domain)
+        schema = SCHEMAS.get((domain, name)) or defs.get_schema(name, opset, domain)
     except (defs.SchemaError, TypeError):
         return None
     if not domain and opset < OLDEST_OPSET:

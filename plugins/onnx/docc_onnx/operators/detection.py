@@ -8,6 +8,7 @@ from docc.errors import CompileError
 from docc.ir import Break, DType, Scalar, const, op, symbolic
 from docc.symbolic import ZERO, Expr, expr, maximum, minimum
 from docc_onnx.operators.checks import chosen, given, in_range, only, positive, shaped
+from docc_onnx.operators.operands import checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.precision import widened
@@ -31,7 +32,7 @@ def roi_align(node: Node) -> Tensor:
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0}
     shift = chosen(node, "coordinate_transformation_mode", {**shifts}, "output_half_pixel")
     bins = positive(node, "output_height"), positive(node, "output_width")
-    shape, kind = (boxes.shape[0], image.shape[1], *map(expr, bins)), image.dtype
+    shape, kind = checked_shape(b, (boxes.shape[0], image.shape[1], *map(expr, bins))), image.dtype
     result = b.copy(splat(const(0, kind), shape), "pooled", channels_last(4))
     combine = partial(op, "max" if takes_max else "add")
     with b.loop("region", 0, shape[0]) as region:
@@ -111,7 +112,7 @@ def max_roi_pool(node: Node) -> Tensor:
     if len(bins) != 2 or min(bins) < 1:
         raise CompileError("pooled_shape must hold two positive numbers")
     boxes = widened(shaped(node, node[1], "rois", None, 5))
-    shape = (boxes.shape[0], image.shape[1], *map(expr, bins))
+    shape = checked_shape(b, (boxes.shape[0], image.shape[1], *map(expr, bins)))
     result = b.allocate(shape, image.dtype, "pooled", channels_last(4))
     with b.loop("region", 0, shape[0]) as region, b.nest(shape[2:]) as cell:
         number = narrowed(op("trunc", boxes.at(region, 0)), DType.INT64)

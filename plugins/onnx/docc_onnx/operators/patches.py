@@ -8,6 +8,7 @@ from docc.errors import CompileError
 from docc.ir import const, dense_strides, op
 from docc.symbolic import Expr, ExprLike, equal, expr, product, total
 from docc_onnx.operators.checks import extents, in_range, positive, shaped
+from docc_onnx.operators.operands import checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.indexing import operator_for
 from docc_sdk.model.normalization import affine, along_channels
@@ -74,7 +75,8 @@ def col2im(node: Node) -> Tensor:
     channels = value.shape[1] // taps
     value = shaped(node, value, "input", None, channels * taps, product(counts))
     padded = [before + n + after for n, (before, after) in zip(space, window.pads, strict=True)]
-    result = b.copy(splat(const(0, value.dtype), (value.shape[0], channels, *padded)), "image")
+    shape = checked_shape(b, (value.shape[0], channels, *padded))
+    result = b.copy(splat(const(0, value.dtype), shape), "image")
     with b.nest(result.shape[:2]) as (n, c), b.nest(window.kernel) as tap, b.nest(counts) as point:
         cell = result.memlet(n, c, *_reached(window, point, tap))
         term = value.at(n, c * taps + _flat(tap, window.kernel), _flat(point, counts))
@@ -94,9 +96,7 @@ def max_unpool(node: Node) -> Tensor:
     else:
         axes = zip(value.shape[2:], window.strides, window.kernel, window.pads, strict=True)
         shape = (*value.shape[:2], *((n - 1) * step + k - total(pads) for n, step, k, pads in axes))
-        for extent in shape:
-            b.require(extent >= 0, "ValueError", "the pads leave a length of {}", extent)
-    flat = b.copy(splat(const(0, value.dtype), (product(shape),)), "unpooled")
+    flat = b.copy(splat(const(0, value.dtype), (product(checked_shape(b, shape)),)), "unpooled")
     with b.nest(value.shape) as index:
         place = in_range(node, places.element(index), flat.size, "an index")
         b.assign(flat.memlet(place), value.element(index))

@@ -12,10 +12,10 @@ from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, const, op, symbolic
 from docc.symbolic import Expr
 from docc_onnx.operators.checks import chosen, extents, given, shaped
+from docc_onnx.operators.operands import axes_of, checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model import resampling
 from docc_sdk.model.resampling import LINEAR, Padding, Stretch, as_float, as_length, cubic
-from docc_sdk.model.shapes import axis_of
 from docc_sdk.tensor import Tensor, splat
 from docc_sdk.tensor.values import Index
 
@@ -92,6 +92,7 @@ def resize(node: Node) -> Tensor:
     if kernel is None and attributes.get("antialias"):
         raise CompileError("antialias needs the mode 'linear' or 'cubic'")
     axes = _axes(node, crops=transform is _Axis.tf_crop_and_resize)
+    checked_shape(b, [axes[a].new if a in axes else n for a, n in enumerate(node[0].shape)])
 
     def source(axis: _Axis, index: Scalar) -> Scalar:
         position = transform(axis, cast(index, _FLOAT))
@@ -118,9 +119,7 @@ def resize(node: Node) -> Tensor:
 def _axes(node: Node, *, crops: bool) -> dict[int, _Axis]:
     """The axes that may change."""
     b, value = node.b, node[0]
-    numbers = [axis_of(a, value.ndim) for a in node.attributes.get("axes", range(value.ndim))]
-    if len(set(numbers)) < len(numbers):
-        raise CompileError("an axis is listed twice")
+    numbers = axes_of(node.attributes.get("axes") or range(value.ndim), value.ndim)
     olds, count = [value.shape[number] for number in numbers], len(numbers)
     if "scales" in node.attributes:
         scales: Tensor | None = b.constant(node.attributes["scales"], dtype=_FLOAT)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from attrs import frozen
+from onnx.defs import OpSchema
 
 from docc.errors import CompileError
 from docc_sdk.model.builder import ModelBuilder
@@ -75,6 +76,8 @@ F = TypeVar("F", bound=Operator)
 
 #: By domain ("" is ai.onnx) and name. An operator that is not here runs through its function body.
 OPERATORS: dict[tuple[str, str], Operator] = {}
+#: The schemas of those operators in the table that the onnx package does not know.
+SCHEMAS: dict[tuple[str, str], OpSchema] = {}
 
 
 def operator(*names: str, domain: str = "") -> Callable[[F], F]:
