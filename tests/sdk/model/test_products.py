@@ -173,3 +173,24 @@ def test_strict_mode_keeps_the_order_of_sums():
     for k in range(300):
         expected += x[:, k, None] * w[k]
     np.testing.assert_array_equal(docc.compile(sdfg, strict=True)(x)[0], expected)
+
+
+def test_winograd_is_right_at_odd_edges_and_leaves_infinities_to_the_plain_sum():
+    w, residue = floats(70, 35, 3, 3), floats(70, 1, 1)
+    steps = [1, 1], [1, 1], [1, 0], [1, 1]
+
+    def model(b, x, given):
+        window = Window.of([3, 3], *steps)
+        results = (convolution(b, x, each, None, window) for each in (given, b.constant(w)))
+        return [add(b, y, b.constant(residue)) for y in results]
+
+    kernel = docc.compile(build(model, floats(2, 35, 9, 11), w, free=[2, 9, 11]))
+    assert "Winograd" in remarks(kernel)
+    for n, height, width in [(1, 3, 4), (1, 13, 14), (2, 20, 21), (3, 15, 17), (200, 1, 2)]:
+        x = floats(n, 35, height, width)
+        for special in (1.0, np.inf, np.nan):
+            x[-1, 3, height // 2, -1] = special
+            with np.errstate(invalid="ignore"):
+                expected = convolve(x, w, *steps) + residue
+            for actual in kernel(x, w):
+                assert_close(actual, expected, 2e-6)

@@ -135,20 +135,6 @@ __attribute__((noinline)) static void docc_pack_$t(
         for (int k = 0; k < depth; ++k) block[places[k] * pitch + j] = product->right[j * step + offsets[k]];
 }
 
-//: fetch | f
-/* Start loading one of so many shares of the elements that the next `docc_pack` will copy. */
-static inline void docc_fetch_$t(const docc_product_$t *product, const $T *right, const int64_t *offsets,
-                                 int depth, int64_t share, int64_t shares) {
-    enum { LINE = 64 / sizeof($T) };
-    if (product->step == 1) {
-        for (int64_t k = depth * share / shares; k < depth * (share + 1) / shares; ++k)
-            for (int64_t j = 0; j < product->width; j += LINE) __builtin_prefetch(right + offsets[k] + j, 0, 2);
-    } else {
-        for (int64_t j = product->width * share / shares; j < product->width * (share + 1) / shares; ++j)
-            for (int k = 0; k < depth; k += LINE) __builtin_prefetch(right + j * product->step + offsets[k], 0, 2);
-    }
-}
-
 //: tile | f
 static inline __attribute__((always_inline)) void docc_tile_$t(const int vectors, const docc_product_$t *product) {
     enum { LANES = sizeof(docc_vector_$t) / sizeof($T) };
@@ -177,18 +163,25 @@ static inline __attribute__((always_inline)) void docc_tile_$t(const int vectors
             for (int k = tap; k < depth; k += taps, ++place) sorted[places[k] = place] = left[k];
         if (!product->is_packed) docc_pack_$t(buffer, width, places, product, right, depth, is_run);
         done += depth;
-        /* After the last block comes the first one of the next panel. */
         const int next = total - done < most ? (int)(total - done) : most;
-        const int coming = next ? next : total < most ? (int)total : most;
-        if (!next) __builtin_memset(at, 0, sizeof at);
-        if (next || !product->is_packed) docc_walk(product->levels, at, coming, left, right);
-        const $T *source = product->right + (next ? 0 : width * product->step);
-        const int64_t row_bytes = width * sizeof($T);
-        const int64_t pace = !product->is_packed ? 0 : row_bytes > 64 * groups ? 64 : (row_bytes + groups - 1) / groups;
-        const char *ahead = (const char *)(block + depth * width * product->is_packed);
-        for (int64_t group = 0; group < groups; ++group, ahead += pace * depth) {
+        docc_walk(product->levels, at, next, left, right);
+        /* What is needed next comes from memory while this block is summed: the next block of a
+           packed panel, a like share of the next panel's columns, or the next rows. */
+        const int64_t row_bytes = width * sizeof($T), lines = (row_bytes + 63) / 64;
+        const int is_by_rows = !product->is_packed && product->step == 1;
+        const $T *coming = product->is_packed ? block + depth * width
+            : is_by_rows ? product->right + (next ? right[0] : width)
+            : product->right + width * product->step + (done - depth) * width;
+        for (int64_t group = 0; group < groups; ++group) {
             const int64_t first = group * DOCC_TILE_ROWS;
-            if (!product->is_packed && groups > 2) docc_fetch_$t(product, source, right, coming, group, groups);
+            int64_t pace = lines > groups ? 64 : (row_bytes + groups - 1) / groups;
+            const char *ahead = (const char *)coming + group * pace * depth;
+            if (is_by_rows) {
+                const int64_t line = group * lines / groups;
+                const int is_due = !group || line != (group - 1) * lines / groups;
+                ahead = (const char *)coming + 64 * line;
+                pace = is_due * product->levels[DOCC_LEVELS - 1].right * (int64_t)sizeof($T);
+            }
 #define DOCC_ROWS(number) \
     docc_registers_$t(number, vectors, product->rows + first, sorted, depth, (const docc_vector_$t *)block, \
                       product->result + first * pitch, pitch, accumulates, ahead, pace)

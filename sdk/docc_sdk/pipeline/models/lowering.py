@@ -14,6 +14,7 @@ from docc_sdk.pipeline.models.attention import Attention
 from docc_sdk.pipeline.models.flow import Flow
 from docc_sdk.pipeline.models.products import Product
 from docc_sdk.pipeline.models.tiles import Tiler
+from docc_sdk.pipeline.models.winograd import Winograd
 from docc_sdk.transforms.editing import Editor
 
 
@@ -45,10 +46,12 @@ def _lowered(body: Body, tiler: Tiler, session: Session) -> Body:
     for position, node in enumerate(body):
         if position in replaced:
             continue
-        found = Attention.at(flow, position) or Product.at(flow, position)
-        if found and not replaced.keys().isdisjoint(found.positions):
-            found = Product.alone(flow, position)  # Its reader has gone to another product.
+        options = (find(flow, position) for find in (Attention.at, Product.at, Product.alone))
+        # A reader may have gone to another product.
+        found = next((o for o in options if o and replaced.keys().isdisjoint(o.positions)), None)
         if found:
+            if isinstance(found, Product):
+                found = Winograd.of(found) or found
             b.location = node.location
             with b.scope() as scope:
                 found.emit(tiler)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
+from docc.analysis import combined
 from docc.ir import Container, DType, For, Map, Memlet, Reduction, Scalar, Schedule, symbolic
 from docc.symbolic import ONE, ZERO, Expr, expr, maximum, minimum, symbol
+from docc_sdk.model.evaluation import Array
 from docc_sdk.model.kinds import Contraction, Indices
 from docc_sdk.native.machine import Machine
 from docc_sdk.pipeline.models.flow import Flow, Reader, count, decoded
-from docc_sdk.transforms.editing import Editor, replace_memlets
+from docc_sdk.transforms.editing import Editor, replace_memlets, with_names
 
 #: A tile may be summed over so many indices.
 MOST_DEPTHS = 4
@@ -45,7 +46,11 @@ class Tiler:
     machine: Machine
     thread: str | None
     vector: str | None
-    _packed: dict[tuple[str, str], Container] = field(factory=dict)
+    _derived: dict[tuple[str, str], Container] = field(factory=dict)
+
+    @property
+    def threads(self) -> Schedule | None:
+        return Schedule(self.thread, (("chunks", "dynamic"),)) if self.thread else None
 
     def width(self, columns: Expr, dtype: DType) -> int:
         """How many columns a panel has."""
@@ -64,7 +69,14 @@ class Tiler:
         return value if is_short else self.b.define(name, symbolic(value))
 
     @contextmanager
-    def tasks(self, groups: Expr, rows: Expr, panels: Expr, most_rows: int) -> Iterator[Chunk]:
+    def tasks(
+        self,
+        groups: Expr,
+        rows: Expr,
+        panels: Expr,
+        most_rows: int,
+        *reductions: tuple[Memlet, str],
+    ) -> Iterator[Chunk]:
         """The loop that threads share, over the panels of chunks of rows."""
         b, total = self.b, groups * rows * panels
         with b.scope() as whole:
@@ -72,8 +84,7 @@ class Tiler:
             chunks = maximum(_ceiling(rows, expr(most_rows)), minimum(wanted, rows // _FEWEST_ROWS))
             height = self.named("height", _ceiling(_ceiling(rows, chunks), expr(_GROUP)) * _GROUP)
             chunks = self.named("chunks", _ceiling(rows, height))
-            schedule = self.thread and Schedule(self.thread, (("chunks", "dynamic"),))
-            with self.mapped("task", groups * chunks * panels, schedule or None) as task:
+            with self.mapped("task", groups * chunks * panels, self.threads, reductions) as task:
                 rest = self.named("chunk", task // panels)
                 group = ZERO if groups is ONE else self.named("group", rest // chunks)
                 first = self.named(
@@ -123,37 +134,57 @@ class Tiler:
 
     def packed(self, parts: Contraction, panel: Expr, width: int) -> Memlet | None:
         """An element of a constant right operand, in a copy that has one panel after another."""
-        b, right = self.b, parts.right
-        if right.container not in b.embedded:
-            return None
-        offset = b.containers[right.container].offset(right.subscripts)
-        batch = tuple(index for index in parts.batch if index[0] in offset.symbols)
+        used = {name for each in parts.right.subscripts for name in each.symbols}
+        batch = tuple(index for index in parts.batch if index[0] in used)
         indices = (*batch, *parts.depth, parts.column)
+        *sizes, columns = (extent.constant for _, extent in indices)
+        shape = (*sizes[: len(batch)], -(-columns // width), *sizes[len(batch) :], width)
+        panels = self.derived(parts.right, indices, "panels", shape, partial(_pack, len(batch)))
+        names = [symbol(name) for name, _ in indices]
+        return panels[(*names[: len(batch)], panel, *names[len(batch) :])] if panels else None
+
+    def derived(
+        self,
+        source: Memlet,
+        indices: Indices,
+        name: str,
+        shape: tuple[int, ...],
+        fill: Callable[[Array, Array], None],
+    ) -> Container | None:
+        """A new constant, if the source is one. `fill` takes its elements and the new zeros."""
+        b = self.b
+        offset = b.containers[source.container].offset(source.subscripts)
         numbers = [offset.subs(dict.fromkeys(dict(indices), 0))]
-        numbers += (each for name, n in indices for each in (n, offset.coefficient(name)) if each)
+        numbers += (each for i, n in indices for each in (n, offset.coefficient(i)) if each)
         if len(numbers) != 1 + 2 * len(indices) or not all(n.is_constant for n in numbers):
             return None
         start, *rest = (each.constant for each in numbers)
-        extents, steps = rest[::2], rest[1::2]
-        if 0 in extents:
+        extents, steps, dtype = rest[::2], rest[1::2], source.dtype
+        if source.container not in b.embedded or 0 in extents:
             return None
-        shape = (*extents[: len(batch)], -(-extents[-1] // width), *extents[len(batch) : -1], width)
-        how = f"{right.dtype} panels {shape} at {start} by {extents, steps}"
-        if (right.container, how) not in self._packed:
-            pack = partial(_pack, right.dtype.value, start, extents, steps, len(batch), shape)
-            data = b.embedded[right.container].derived(pack, how)
-            self._packed[right.container, how] = b.embed(
-                f"{right.container}_panels", right.dtype, shape, data
-            )
-        names = [symbol(name) for name, _ in indices]
-        return self._packed[right.container, how][
-            (*names[: len(batch)], panel, *names[len(batch) :])
-        ]
+
+        def change(data: memoryview) -> Array:
+            flat, result = np.frombuffer(data, dtype.value)[start:], np.zeros(shape, dtype.value)
+            strides = [step * dtype.itemsize for step in steps]
+            fill(np.lib.stride_tricks.as_strided(flat, extents, strides), result)
+            return result
+
+        key = source.container, f"{dtype} {name} {shape} from {start} over {extents} by {steps}"
+        if key not in self._derived:
+            data = b.embedded[source.container].derived(change, key[1])
+            self._derived[key] = b.embed(f"{source.container}_{name}", dtype, shape, data)
+        return self._derived[key]
 
     def absorb(self, reader: Reader, values: Mapping[str, Expr], element: Scalar) -> None:
         """Add a reader's statements for one index, with `element` in the place of what it reads."""
+        b = self.b
         body = replace_memlets(reader.body, lambda each: element if each in reader.reads else each)
-        self.b.extend(self.b.substituted(body, values))
+        names = {name: b.fresh(name) for name in sorted(combined(body).declares)}
+        for old, new in names.items():
+            if old in b.containers:
+                b.register(evolve(b.containers[old], name=new))
+        symbols = {old: symbol(new) for old, new in names.items() if old not in b.containers}
+        b.extend(b.substituted([with_names(node, names) for node in body], {**values, **symbols}))
 
 
 def located(
@@ -187,19 +218,8 @@ def _ceiling(dividend: Expr, divisor: Expr) -> Expr:
     return (dividend + divisor - 1) // divisor
 
 
-def _pack(
-    dtype: str,
-    start: int,
-    extents: Sequence[int],
-    steps: Sequence[int],
-    batch: int,
-    shape: Sequence[int],
-    data: memoryview,
-) -> np.ndarray[Any, Any]:
-    flat = np.frombuffer(data, dtype)[start:]
-    source = np.lib.stride_tricks.as_strided(flat, extents, [n * flat.itemsize for n in steps])
-    result, width = np.zeros(shape, dtype), shape[-1]
+def _pack(batch: int, source: Array, result: Array) -> None:
+    width = result.shape[-1]
     for number, panel in enumerate(np.moveaxis(result, batch, 0)):
         columns = source[..., number * width : (number + 1) * width]
         panel[..., : columns.shape[-1]] = columns
-    return result
