@@ -1,0 +1,171 @@
+"""Programs from `torch.export`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._export.utils import _check_input_constraints_for_graph
+from torch.export import ExportedProgram
+from torch.export._tree_utils import reorder_kwargs
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+from torch.utils import _pytree as pytree
+
+from docc.errors import ArgumentError, CompileError
+from docc.ir import SDFG
+from docc_torch.decompositions import decompositions
+from docc_torch.graphs import compile_graph
+from docc_torch.nodes import example
+from docc_torch.options import Options
+from docc_torch.partition import Region, refuse_or_warn
+from docc_torch.rewrites import simplify
+from docc_torch.translation import Translation
+
+__all__ = ["compile_exported", "load"]
+
+_WRITTEN = (
+    OutputKind.BUFFER_MUTATION,
+    OutputKind.PARAMETER_MUTATION,
+    OutputKind.USER_INPUT_MUTATION,
+)
+
+
+def compile_exported(program: ExportedProgram, **options: Any) -> Callable[..., Any]:
+    """A function that takes and gives what ``program.module()`` does, without gradients.
+
+    The options are those of the back end of `torch.compile`. Kernels are built at the first call.
+    """
+    return _Compiled(program, Options.of(options))
+
+
+class _Compiled:
+    def __init__(self, original: ExportedProgram, options: Options) -> None:
+        self._program = program = _lowered(original)
+        specs = program.graph_signature.input_specs
+        self._weights = _weights(program, original)
+        self._given = program.graph.find_nodes(op="placeholder")[len(self._weights) :]
+        positions = {
+            spec.arg.name if spec.kind is InputKind.USER_INPUT else spec.target: position
+            for position, spec in enumerate(specs)
+        }
+        #: The inputs that get the values of the first outputs.
+        self._written = [
+            positions[spec.target]
+            for spec in program.graph_signature.output_specs
+            if spec.kind in _WRITTEN
+        ]
+        unchanged = set(range(len(self._weights))) - set(self._written)
+        self._run = compile_graph("exported", program.graph_module, options, unchanged)
+        self._form, self._result_form = program.call_spec
+        self._last: object = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        inputs = [*self._weights, *self._checked(args, kwargs)]
+        with torch.no_grad():
+            results = self._run(*inputs)
+            pairs = list(zip(self._written, results, strict=False))
+            if pairs:
+                results = _write_back(inputs, pairs, results[len(pairs) :])
+        return pytree.tree_unflatten(results, self._result_form)
+
+    def _checked(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        """The leaves of the arguments; ArgumentError unless the program was exported for them."""
+        try:
+            tree = args, reorder_kwargs(kwargs, self._form)
+        except ValueError as error:
+            raise ArgumentError(str(error)) from None
+        leaves, form = pytree.tree_flatten(tree)
+        if form != self._form:
+            wanted, found = map(pytree.treespec_pprint, (self._form, form))
+            raise ArgumentError(f"the program takes arguments of the form {wanted}, not {found}")
+        facts = [(x.dtype, x.shape) if torch.is_tensor(x) else (type(x), x) for x in leaves]
+        if facts != self._last:
+            self._check_leaves(pytree.tree_flatten_with_path(tree)[0])
+            self._last = facts
+        return leaves
+
+    def _check_leaves(self, leaves: Sequence[tuple[Any, Any]]) -> None:
+        try:
+            _check_input_constraints_for_graph(self._given, leaves, self._program.range_constraints)
+        except RuntimeError as error:
+            raise ArgumentError(str(error)) from None
+        for node, (_, value) in zip(self._given, leaves, strict=True):
+            if torch.is_tensor(traced := example(node)) and value.dtype is not traced.dtype:
+                raise ArgumentError(f"`{node.name}` must be of {traced.dtype}, not {value.dtype}")
+
+
+def _write_back(
+    inputs: Sequence[Any], updates: Sequence[tuple[int, torch.Tensor]], results: Sequence[Any]
+) -> list[Any]:
+    """Copy new values into inputs. A result that is such a value becomes that input."""
+    targets = {inputs[position].untyped_storage().data_ptr() for position, _ in updates}
+
+    def apart(value: Any) -> Any:
+        is_stale = torch.is_tensor(value) and value.untyped_storage().data_ptr() in targets
+        return value.clone() if is_stale else value
+
+    owners = {id(value): inputs[position] for position, value in updates}
+    results = [owners[id(each)] if id(each) in owners else apart(each) for each in results]
+    for position, value in [(position, apart(value)) for position, value in updates]:
+        inputs[position].copy_(value)
+    return list(results)
+
+
+def load(path: Path) -> SDFG:
+    """The SDFG of an archive: it takes the user's tensors and sizes, and returns the outputs."""
+    try:
+        original = torch.export.load(path)
+    except Exception as error:  # A damaged archive fails in many ways.
+        raise CompileError(f"{path}: not a program from torch.export.save: {error}") from None
+    program = _lowered(original)
+    graph, weights = program.graph, _weights(program, original)
+    if any(spec.kind in _WRITTEN for spec in program.graph_signature.output_specs):
+        raise CompileError(
+            f"{path}: the program writes to its inputs or buffers",
+            remedy="Export the model in eval mode, or use docc_torch.compile_exported.",
+        )
+    simplify(graph)
+    refuse_or_warn(graph, fallback=False)
+    inputs, outputs = graph.find_nodes(op="placeholder"), list(graph.output_node().args[0])
+    if not all(isinstance(each, Node) for each in outputs):
+        raise CompileError(f"{path}: the program returns something other than tensors")
+    nodes = [node for node in graph.nodes if node.op not in ("placeholder", "output")]
+    samples = [*weights, *map(_sample, inputs[len(weights) :])]
+    region = Region(nodes, inputs, outputs)
+    return Translation(path.stem, region, samples, range(len(weights))).sdfg()
+
+
+def _lowered(program: ExportedProgram) -> ExportedProgram:
+    if not isinstance(program, ExportedProgram):
+        raise TypeError(f"expected an ExportedProgram, not {type(program).__name__}")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # About PyTorch's own use of its pytrees.
+        return program.run_decompositions(dict(decompositions()))
+
+
+def _weights(program: ExportedProgram, original: ExportedProgram) -> list[torch.Tensor]:
+    """The values of the inputs that come before the user's."""
+    values = {**program.state_dict, **program.constants, **original.state_dict}
+    specs = [s for s in program.graph_signature.input_specs if s.kind is not InputKind.USER_INPUT]
+    for spec in specs:
+        if not isinstance(values.get(spec.target or ""), torch.Tensor):
+            raise CompileError(f"the program's input `{spec.arg.name}` is not a tensor")
+    return [values[spec.target or ""] for spec in specs]
+
+
+def _sample(node: Node) -> Any:
+    """A value in C order with the sizes that the program was exported with, and no data."""
+
+    def size(value: Any) -> Any:
+        if not isinstance(value, torch.SymInt):
+            return value
+        return 2 if value.node.hint is None else int(value.node.hint)
+
+    traced = example(node)
+    if not isinstance(traced, torch.Tensor):
+        return size(traced)
+    return torch.empty([*map(size, traced.shape)], dtype=traced.dtype, device="meta")

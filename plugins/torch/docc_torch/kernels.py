@@ -1,0 +1,181 @@
+"""Running a region: finding, building and calling its kernels."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import marshal
+import operator
+import warnings
+import weakref
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.fx import Node
+from torch.fx.node import map_arg
+
+import docc
+from docc.runtime import MISMATCH, Kernel, reopen
+from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.environment import environment
+from docc_sdk.native.locking import compiling
+from docc_torch.arrays import Views, as_array, as_tensor, whole_storage
+from docc_torch.nodes import SYMBOLIC, example, formula, location, name_of
+from docc_torch.options import Options
+from docc_torch.partition import Region
+from docc_torch.translation import Source, Translation, layout
+
+__all__ = ["CompiledRegion"]
+
+_LOG = logging.getLogger("docc_torch")
+_RECORDS_KEPT = 32
+#: After so many different sets of weights, freezing them costs more than it saves.
+_MOST_FREEZES = 8
+
+
+class _Variant(NamedTuple):
+    kernel: Kernel
+    sources: Sequence[Source]
+
+
+class CompiledRegion:
+    """Builds a kernel at the first call, and another when a call breaks its assumptions.
+
+    The inputs among `weights` become constants.
+    """
+
+    def __init__(self, name: str, region: Region, options: Options, weights: Collection[Node]):
+        self._name, self._region, self._options = name, region, options
+        self._frozen = tuple(k for k, node in enumerate(region.inputs) if node in weights)
+        self._dtypes = [getattr(example(node), "dtype", None) for node in region.outputs]
+        #: For each state of the frozen weights.
+        self._variants: dict[object, list[_Variant]] = {}
+        self._freezes = 0
+        self._views = Views()
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        frozen = self._frozen
+        state = tuple(_state(inputs[position]) for position in frozen)
+        for kernel, sources in self._variants.get(state, ()):
+            results = kernel.attempt(*self._arguments(sources, inputs))
+            if results is not MISMATCH:
+                break
+        else:
+            with compiling.lock:
+                if frozen and state not in self._variants:
+                    frozen, state = self._freeze(frozen, state, inputs)
+                results = self._first_call(self._variants.setdefault(state, []), frozen, inputs)
+        return [
+            array.item() if dtype is None else as_tensor(array, dtype)
+            for array, dtype in zip(results, self._dtypes, strict=True)
+        ]
+
+    def _arguments(self, sources: Sequence[Source], inputs: Sequence[Any]) -> list[Any]:
+        view = self._views.get
+        return [
+            view(k, inputs[k]) if kind == "tensor" else _other_argument(kind, k, inputs)
+            for kind, k in sources
+        ]
+
+    def _freeze(
+        self, frozen: tuple[int, ...], state: tuple[Any, ...], inputs: Sequence[Any]
+    ) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+        self._freezes += 1
+        if self._freezes > _MOST_FREEZES:
+            message = "the weights keep changing, so docc stops freezing them"
+            warnings.warn(message, stacklevel=3)
+            self._frozen, self._variants = (), {}
+            return (), ()
+        # Once a weight is freed, another may get its address.
+        for position in frozen:
+            storage = inputs[position].untyped_storage()
+            weakref.finalize(storage, _forget, weakref.ref(self), state).atexit = False
+        return frozen, state
+
+    def _first_call(
+        self, variants: list[_Variant], frozen: Sequence[int], inputs: Sequence[Any]
+    ) -> Any:
+        key = digest(environment(), torch.__version__, *self._description(frozen, inputs))
+        records = _records(key)
+        for ticket, sources in records:
+            if kernel := reopen(ticket):
+                results = kernel.attempt(*self._arguments(sources, inputs))
+                if results is not MISMATCH:
+                    variants.append(_Variant(kernel, sources))
+                    return results
+        translation = Translation(self._name, self._region, inputs, frozen)
+        sdfg, sources = translation.sdfg(), translation.sources
+        _LOG.debug("%s", sdfg)
+        kernel = docc.compile(sdfg, self._options.target, strict=self._options.strict)
+        kernel.report = None  # It would keep all constants in memory a second time.
+        variants.append(_Variant(kernel, sources))
+        if ticket := kernel.ticket:
+            data = marshal.dumps([*records, (dict(ticket), sources)][-_RECORDS_KEPT:])
+            with suppress(OSError):  # A full disk costs a later process time, and this one nothing.
+                Cache().store(key, lambda to: (to / "records").write_bytes(data), replace=True)
+        return kernel(*self._arguments(sources, inputs))
+
+    def _description(self, frozen: Sequence[int], inputs: Sequence[Any]) -> Iterator[str]:
+        """All that the translation reads, apart from the sizes that a kernel checks itself."""
+        region, options = self._region, self._options
+        numbers = {node: (k,) for k, node in enumerate([*region.inputs, *region.nodes])}
+        yield repr((self._name, options.target, options.strict, len(inputs)))
+        yield repr([(numbers[node], node in region.loose) for node in region.outputs])
+        for position, (node, value) in enumerate(zip(region.inputs, inputs, strict=True)):
+            yield _metadata(example(node))
+            if position in frozen:
+                yield _contents(value)
+            elif isinstance(value, torch.Tensor):
+                yield repr(layout(node, value))
+        for node in region.nodes:
+            given = map_arg((node.args, node.kwargs), numbers.__getitem__)
+            yield repr((name_of(node), given, location(node), _metadata(example(node))))
+            if node.op == "get_attr":
+                yield _contents(operator.attrgetter(str(node.target))(node.graph.owning_module))
+
+
+def _other_argument(kind: str, position: int, inputs: Sequence[Any]) -> Any:
+    if kind == "seed":
+        return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    value = inputs[position]
+    if kind == "storage":
+        return as_array(whole_storage(value))
+    return value.storage_offset() if kind == "offset" else value
+
+
+def _state(weight: torch.Tensor) -> object:
+    version = None if weight.is_inference() else weight._version
+    return weight.data_ptr(), version, weight.shape, weight.stride()
+
+
+def _forget(owner: weakref.ref[CompiledRegion], state: object) -> None:
+    if region := owner():
+        region._variants.pop(state, None)
+
+
+def _records(key: str) -> list[tuple[dict[str, str], list[Source]]]:
+    with suppress(OSError):  # Another process may remove the entry at any time.
+        if folder := Cache().lookup(key):
+            return list(marshal.loads((folder / "records").read_bytes()))
+    return []
+
+
+def _metadata(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return repr([_metadata(each) for each in value])
+    if not isinstance(value, torch.Tensor):
+        return (
+            f"{type(value).__name__} {formula(value)}"
+            if isinstance(value, SYMBOLIC)
+            else repr(value)
+        )
+    sizes = (*value.shape, *value.stride(), value.storage_offset())
+    return f"{value.dtype} {[formula(each) for each in sizes]}"
+
+
+def _contents(tensor: torch.Tensor) -> str:
+    data = np.ascontiguousarray(as_array(whole_storage(tensor)))
+    return f"{_metadata(tensor)} {hashlib.sha256(data.view(np.uint8)).hexdigest()}"
