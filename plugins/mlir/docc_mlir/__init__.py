@@ -1,0 +1,1 @@
+"""The MLIR front end of docc: ``docc.load("model.mlir", function="main")``."""

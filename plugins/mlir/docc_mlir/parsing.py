@@ -1,0 +1,107 @@
+"""What IREE does for docc: it parses a file, and lowers the torch dialect to linalg on tensors."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from iree.compiler import ir
+from iree.compiler.tools.binaries import find_tool
+
+from docc.errors import CompileError, Location
+from docc_mlir.syntax import refusal, together
+
+_FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
+_FROM_PYTORCH = "torchdynamo-export-to-torch-backend-pipeline"
+_TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
+#: The other way to linalg, which also takes IREE's own globals.
+_TO_IREE = "torch-to-iree{emit-async-entry-points=false}"
+_OLD_OPSET = "If the model's opset is old, import it with `iree-import-onnx --opset-version 17`."
+_BYTECODE = b"ML\xefR"
+_LONGEST_MESSAGE = 300
+
+
+def parse(path: Path) -> Any:
+    """The verified module in a file."""
+    try:
+        with path.open("rb") as stream:
+            is_bytecode = stream.read(len(_BYTECODE)) == _BYTECODE
+    except OSError as error:
+        raise CompileError(f"{path}: cannot be read: {error.strerror}") from None
+    # MLIR's reader of bytecode trusts its input, and a damaged file can crash it.
+    return _parsed(path, _optimized(path, "") if is_bytecode else None)
+
+
+def lowered(path: Path, module: Any) -> Any:
+    """A module with no torch dialect left in it."""
+    dialects = set()
+
+    def note(operation: Any) -> Any:
+        name = operation.name
+        if name == "torch.operator":
+            name = operation.attributes["name"].value
+        dialects.add(name.partition(".")[0])
+        if name == "func.func" and "!torch." in str(operation.attributes["function_type"]):
+            dialects.add("torch")
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(note)
+    if dialects.isdisjoint(["torch", "onnx"]):
+        return module
+    if "util" in dialects:
+        passes = f"{_FROM_ONNX},{_TO_IREE}" if "onnx" in dialects else _TO_IREE
+    else:
+        passes = f"{_FROM_ONNX if 'onnx' in dialects else _FROM_PYTORCH},{_TO_LINALG}"
+    return _parsed(path, _optimized(path, passes, _OLD_OPSET if "onnx" in dialects else ""))
+
+
+def located(location: Any) -> Location | None:
+    """The first place in a file that a location names."""
+    if isinstance(location, ir.FileLineColLoc):
+        return Location(location.filename, location.start_line, location.start_col)
+    if isinstance(location, ir.FusedLoc):
+        return next(filter(None, map(located, location.locations)), None)
+    if isinstance(location, ir.CallSiteLoc):
+        return located(location.callee)
+    return located(location.child_loc) if isinstance(location, ir.NameLoc) else None
+
+
+def _parsed(path: Path, data: bytes | None) -> Any:
+    context = ir.Context()
+    context.enable_multithreading(False)
+    try:
+        if data is None:
+            return ir.Module.parseFile(str(path), context)
+        return ir.Module.parse(data, context)
+    except ir.MLIRError as error:
+        found = [(located(each.location), each.message) for each in error.error_diagnostics]
+    except UnicodeError:
+        found = []
+    found = found or [(None, "this is not MLIR")]
+    raise together([refusal(str(path), place, _brief(message)) for place, message in found])
+
+
+def _optimized(path: Path, passes: str, remedy: str = "") -> bytes:
+    """Bytecode from ``iree-opt``, in a process of its own, which may crash."""
+    file = f"./{path}" if str(path).startswith(("-", "@")) else str(path)
+    options = [f"--pass-pipeline=builtin.module({passes})", "--mlir-disable-threading"]
+    command = [find_tool("iree-opt"), file, *options, "--emit-bytecode"]
+    done = subprocess.run(command, capture_output=True, check=False, stdin=subprocess.DEVNULL)
+    if not done.returncode:
+        return done.stdout
+    subject = "IREE cannot lower this to linalg" if passes else "the bytecode is damaged"
+    pattern = r"^(?:(\S.*?):(\d+):(\d+): |\S.*?: )?error: (.*)"
+    errors = []
+    for name, line, column, message in dict.fromkeys(
+        re.findall(pattern, done.stderr.decode(errors="replace"), re.MULTILINE)
+    ):
+        place = Location(name, int(line), int(column)) if line and int(line) else None
+        errors.append(refusal(str(path), place, f"{subject}: {_brief(message)}", remedy))
+    ending = f"{subject}: iree-opt ended with status {done.returncode}"
+    raise together(errors or [refusal(str(path), None, ending, remedy)])
+
+
+def _brief(message: str) -> str:
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
