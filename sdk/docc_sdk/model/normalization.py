@@ -120,8 +120,15 @@ def softmax(b: ModelBuilder, value: Tensor, axis: int, *, safe: bool = False) ->
 def log_softmax(b: ModelBuilder, value: Tensor, axis: int) -> Tensor:
     wide = widened(b.reusable(value))
     shifted = elementwise(b, Scalar.__sub__, wide.dtype, wide, reduced(b, "max", wide, [axis]))
-    sums = reduced(b, "add", elementwise(b, lambda x: op("exp", x), wide.dtype, shifted), [axis])
-    logarithms = elementwise(b, lambda total: op("log", total), wide.dtype, sums)
+    # The maxima are counted apart, so that a rest which is tiny beside 1 is not rounded away.
+    terms = (
+        elementwise(
+            b, lambda x: op("select", op("eq", x, 0), 0, op("exp", x)), wide.dtype, shifted
+        ),
+        elementwise(b, lambda x: cast(op("eq", x, 0), x.dtype), wide.dtype, shifted),
+    )
+    sums = (reduced(b, "add", each, [axis]) for each in terms)
+    logarithms = elementwise(b, lambda rest, n: op("log1p", rest + (n - 1)), wide.dtype, *sums)
     return astype(elementwise(b, Scalar.__sub__, wide.dtype, shifted, logarithms), value.dtype)
 
 
