@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -73,14 +73,19 @@ class Places:
     def shape(self) -> Shape:
         return self.before + self.picked + self.after
 
+    def check(self, demand: Callable[..., None], axis: int, position: Expr) -> None:
+        """`demand` is the builder's `guard` or `require`."""
+        extent = self.extents[axis]
+        inside = (position >= (-extent if self.wraps else 0)) & (position < extent)
+        message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+        demand(inside, "IndexError", message, position, extent)
+
     def locate(self, b: ModelBuilder, index: Index, *, is_once: bool = False) -> dict[int, Expr]:
         """The checked position along each indexed axis, for an index into `picked`."""
         found = {}
         for axis, each in self.indices.items():
             position, extent = b.integer(each.element(index)), self.extents[axis]
-            inside = (position >= (-extent if self.wraps else 0)) & (position < extent)
-            message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
-            (b.require if is_once else b.guard)(inside, "IndexError", message, position, extent)
+            self.check(b.require if is_once else b.guard, axis, position)
             is_plain = not self.wraps or b.facts.proves(position >= 0)
             found[axis] = (
                 position if is_plain else select(position < 0, position + extent, position)
@@ -138,18 +143,13 @@ def read(b: ModelBuilder, value: Tensor, places: Places) -> Tensor:
 
 def _read_known(b: ModelBuilder, value: Tensor, places: Places) -> Tensor | None:
     """A lazy result that `settle` can fold, if the data is constant or follows from sizes."""
-    arrays = [b.known(each) for each in places.indices.values()]
-    if any(array is None or not array.size for array in arrays):
-        return None
+    for axis, each in places.indices.items():
+        if (array := b.known(each)) is None or not array.size:
+            return None
+        for position in array.min(), array.max():
+            places.check(b.require, axis, expr(int(position)))
     if b.symbolic_values(value) is None and b.known(value) is None:
         return None
-    for axis, array in zip(places.indices, arrays, strict=True):
-        assert array is not None
-        extent = places.extents[axis].constant
-        for position in int(array.min()), int(array.max()):
-            if not -extent * places.wraps <= position < extent:
-                message = f"index {position} is out of bounds for axis {axis} with size {extent}"
-                raise Raises("IndexError", message)
     start, stop = len(places.before), len(places.before) + len(places.picked)
 
     def element(index: Index) -> Scalar:

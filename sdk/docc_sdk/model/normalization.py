@@ -120,16 +120,24 @@ def softmax(b: ModelBuilder, value: Tensor, axis: int, *, safe: bool = False) ->
 def log_softmax(b: ModelBuilder, value: Tensor, axis: int) -> Tensor:
     wide = widened(b.reusable(value))
     shifted = elementwise(b, Scalar.__sub__, wide.dtype, wide, reduced(b, "max", wide, [axis]))
-    # The maxima are counted apart, so that a rest which is tiny beside 1 is not rounded away.
-    terms = (
-        elementwise(
-            b, lambda x: op("select", op("eq", x, 0), 0, op("exp", x)), wide.dtype, shifted
-        ),
-        elementwise(b, lambda x: cast(op("eq", x, 0), x.dtype), wide.dtype, shifted),
-    )
-    sums = (reduced(b, "add", each, [axis]) for each in terms)
-    logarithms = elementwise(b, lambda rest, n: op("log1p", rest + (n - 1)), wide.dtype, *sums)
+    logarithms = log_sum_of_exponentials(b, shifted, [axis])
     return astype(elementwise(b, Scalar.__sub__, wide.dtype, shifted, logarithms), value.dtype)
+
+
+def log_sum_of_exponentials(b: ModelBuilder, value: Tensor, axes: Collection[int]) -> Tensor:
+    """``log(sum(exp(x)))`` in the working type, with the axes kept.
+
+    The terms that are 1 are counted apart, so that a rest which is tiny is not rounded away.
+    """
+    value = widened(value)
+    dtype = value.dtype
+    ones = elementwise(b, lambda x: cast(op("eq", x, 0), dtype), dtype, value)
+    rest = elementwise(b, lambda x: op("select", op("eq", x, 0), 0, op("exp", x)), dtype, value)
+
+    def logarithm(count: Scalar, total: Scalar) -> Scalar:
+        return op("select", op("eq", count, 0), op("log", total), op("log1p", total + (count - 1)))
+
+    return elementwise(b, logarithm, dtype, *(reduced(b, "add", x, axes) for x in (ones, rest)))
 
 
 def _inverse_root(b: ModelBuilder, value: Tensor, epsilon: float) -> Tensor:

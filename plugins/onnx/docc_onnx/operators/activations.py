@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from docc.ir import DType, Scalar, op
-from docc_onnx.operators.operands import choice, require_shape
+from docc_onnx.operators.checks import chosen, shaped
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.activations import activate, gelu, gelu_tanh, relu, sigmoid, softplus
 from docc_sdk.tensor import Tensor, astype, broadcast
@@ -52,14 +52,14 @@ def activation(node: Node) -> Tensor:
 
 @operator("Gelu")
 def gaussian(node: Node) -> Tensor:
-    return activate(node.b, choice(node, "approximate", _GELUS), node[0])
+    return activate(node.b, chosen(node, "approximate", _GELUS), node[0])
 
 
 @operator("GeGLU", "SwiGLU")
 def gated(node: Node) -> Tensor:
-    require_shape(node.b, node[1], node[0].shape, "B")
+    shaped(node, node[1], "B", *node[0].shape)
     is_swish = node.op_type == "SwiGLU"
-    gate = partial(_swish, **node.attributes) if is_swish else choice(node, "approximate", _GELUS)
+    gate = partial(_swish, **node.attributes) if is_swish else chosen(node, "approximate", _GELUS)
     return activate(node.b, lambda x, y: gate(x) * y, node[0], node[1])
 
 

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from docc.ir import Const, DType, Scalar, cast, const, op
-from docc_onnx.operators.operands import choice, single, tensors
+from docc_onnx.operators.checks import chosen, only
+from docc_onnx.operators.operands import tensors
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.activations import activate, power
 from docc_sdk.model.precision import widened, working_type
 from docc_sdk.tensor import Tensor, astype, elementwise
 
 _NAMESAKES = (
-    *("Abs", "Neg", "Sign", "Floor", "Ceil", "Sqrt", "Exp", "Expm1", "Log", "Log1p", "Add", "Sub"),
+    *("Abs", "Neg", "Sign", "Floor", "Ceil", "Sqrt", "Expm1", "Log1p", "Add", "Sub"),
     *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh"),
     *("Atanh", "Mul", "Not", "And", "Or", "Xor"),
 )
@@ -79,12 +80,12 @@ def divide(node: Node) -> Tensor:
 
 @operator("Mod")
 def remainder(node: Node) -> Tensor:
-    return _apply(node, partial(op, choice(node, "fmod", {0: "mod", 1: "truncmod"})))
+    return _apply(node, partial(op, chosen(node, "fmod", {0: "mod", 1: "truncmod"})))
 
 
 @operator("BitShift")
 def shift(node: Node) -> Tensor:
-    return _apply(node, partial(op, choice(node, "direction", {"LEFT": "shl", "RIGHT": "shr"})))
+    return _apply(node, partial(op, chosen(node, "direction", {"LEFT": "shl", "RIGHT": "shr"})))
 
 
 @operator("Pow")
@@ -138,7 +139,7 @@ def clip(node: Node) -> Tensor:
         if name in node.attributes:
             bounds.append((test, const(node.attributes[name], dtype)))
         elif (given := node.optional(position)) is not None:
-            bounds.append((test, single(node.b, widened(given), name)))
+            bounds.append((test, node.b.hold(only(node, widened(given), name), name)))
 
     def clipped(x: Scalar) -> Scalar:
         for test, bound in bounds:

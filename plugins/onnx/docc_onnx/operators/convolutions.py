@@ -9,8 +9,9 @@ from attrs import evolve
 
 from docc.errors import CompileError
 from docc.ir import DType, Scalar, const, dense_strides, op, symbolic
-from docc.symbolic import Expr, ExprLike, expr, maximum, product
-from docc_onnx.operators.operands import checked_shape, choice, require_rank, require_shape
+from docc.symbolic import Expr, ExprLike, all_of, equal, expr, maximum, product
+from docc_onnx.operators.checks import chosen, shaped
+from docc_onnx.operators.operands import checked_shape, require_rank
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model import pooling
 from docc_sdk.model.activations import power
@@ -33,7 +34,7 @@ _LONGEST = 1 << 31
 
 def window_of(node: Node, value: Tensor, kernel: Sequence[ExprLike]) -> Window:
     """The window that a node slides over a tensor, with automatic pads worked out."""
-    window, mode = _declared(node, value, kernel), choice(node, "auto_pad", _AUTO_PADS)
+    window, mode = _declared(node, value, kernel), chosen(node, "auto_pad", _AUTO_PADS)
     if mode.startswith("SAME"):
         window = evolve(window.same(value.shape[2:], upper=mode == "SAME_UPPER"), ceil_mode=False)
         pads = tuple(tuple(map(node.b.facts.simplify, pair)) for pair in window.pads)
@@ -52,7 +53,7 @@ def _declared(node: Node, value: Tensor, kernel: Sequence[ExprLike]) -> Window:
     for name in "kernel_shape", "strides", "dilations", "pads", "output_padding", "output_shape":
         if any(not 0 <= n < _LONGEST for n in given.get(name, ())):
             raise CompileError(f"its attribute {name} is out of range")
-    is_automatic = choice(node, "auto_pad", _AUTO_PADS) != "NOTSET"
+    is_automatic = chosen(node, "auto_pad", _AUTO_PADS) != "NOTSET"
     pads = given.get("pads") or [0] * 2 * count
     if len(pads) != 2 * count:
         raise Raises("ValueError", f"it needs {2 * count} pads")
@@ -65,9 +66,9 @@ def _weights(node: Node, outputs: Callable[[Tensor], Expr]) -> tuple[Tensor, Ten
     weight, bias = node[1], node.optional(2)
     require_rank(weight, 3)
     if kernel := node.attributes.get("kernel_shape"):
-        require_shape(node.b, weight, [*weight.shape[:2], *map(expr, kernel)], "W")
+        shaped(node, weight, "W", *weight.shape[:2], *map(expr, kernel))
     if bias is not None:
-        require_shape(node.b, bias, [outputs(weight)], "B")
+        shaped(node, bias, "B", outputs(weight))
     return weight, bias
 
 
@@ -83,7 +84,7 @@ def convolved_back(node: Node) -> Tensor:
     b, value, groups = node.b, node[0], node.attributes["group"]
     weight, bias = _weights(node, lambda w: w.shape[1] * groups)
     window, space = _declared(node, value, weight.shape[2:]), value.shape[2:]
-    mode = choice(node, "auto_pad", _AUTO_PADS)
+    mode = chosen(node, "auto_pad", _AUTO_PADS)
     extra = node.attributes.get("output_padding") or [0] * len(space)
     asked = node.attributes.get("output_shape") or []
     asked = asked[2:] if len(asked) == value.ndim else asked
@@ -111,8 +112,18 @@ def _pooling_window(node: Node) -> Window:
 
 @operator("AveragePool")
 def averaged(node: Node) -> Tensor:
-    counts_pads = bool(node.attributes.get("count_include_pad"))
-    return pooling.average_pool(node.b, node[0], _pooling_window(node), counts_pads=counts_pads)
+    """What overhangs the pads in `ceil_mode` is not counted, as in ONNX Runtime and PyTorch.
+
+    ONNX's own tests count it for dilated windows and ONNX Runtime does not, so that is refused.
+    """
+    b, value, window = node.b, node[0], _pooling_window(node)
+    counts_pads, space = bool(node.attributes.get("count_include_pad")), value.shape[2:]
+    if counts_pads and window.ceil_mode and max(window.dilations) > 1:
+        floors = evolve(window, ceil_mode=False).counts(b, space)
+        fits = all_of(map(equal, floors, window.counts(b, space)))
+        message = "count_include_pad is ambiguous for a dilated window that overhangs the pads"
+        b.require(fits, "ValueError", message)
+    return pooling.average_pool(b, value, window, counts_pads=counts_pads)
 
 
 @operator("MaxPool")
@@ -122,7 +133,7 @@ def maxima(node: Node) -> list[Tensor]:
         return [pooling.max_pool(b, value, window)]
     value, space = b.reusable(value), value.shape[2:]
     found = pooling.max_pool_positions(b, value, window)
-    is_reversed = choice(node, "storage_order", {0: False, 1: True})
+    is_reversed = chosen(node, "storage_order", {0: False, 1: True})
 
     def element(index: Index) -> Scalar:
         place = found.element(index)

@@ -7,7 +7,8 @@ import numpy as np
 from docc.errors import CompileError
 from docc.ir import Const, DType, Op, Scalar, cast, const, op, symbolic
 from docc.symbolic import Expr, equal, expr
-from docc_onnx.operators.operands import checked_shape, require_rank, single, sizes
+from docc_onnx.operators.checks import only
+from docc_onnx.operators.operands import checked_shape, require_rank, sizes
 from docc_onnx.operators.table import Node, Value, operator
 from docc_onnx.reading import dtype_of
 from docc_sdk.model.builder import ModelBuilder
@@ -65,13 +66,13 @@ def constant(node: Node) -> Tensor:
 @operator("ConstantOfShape")
 def filled(node: Node) -> Tensor:
     b = node.b
-    value = single(b, b.constant(node.attributes.get("value", np.float32(0))), "value")
+    value = only(node, b.constant(node.attributes.get("value", np.float32(0))), "value")
     return splat(value, checked_shape(b, sizes(b, node[0])))
 
 
 @operator("EyeLike")
 def eye(node: Node) -> Tensor:
-    require_rank(node[0], 2, 2)
+    require_rank(node[0], 2, exactly=True)
     offset = max(-LARGEST_EXTENT, min(node.attributes["k"], LARGEST_EXTENT))
     dtype = dtype_of(node.attributes["dtype"]) if "dtype" in node.attributes else node[0].dtype
 
@@ -84,9 +85,7 @@ def eye(node: Node) -> Tensor:
 @operator("Range")
 def progression(node: Node) -> Tensor:
     b, dtype = node.b, node[0].dtype
-    for position in range(3):
-        b.require(equal(node[position].size, 1), "ValueError", "its inputs must be single values")
-    given = [node[position].at(*[0] * node[position].ndim) for position in range(3)]
+    given = [only(node, node[n], name) for n, name in enumerate(("start", "limit", "delta"))]
     whole = [found for each in given if (found := _whole_number(b, each)) is not None]
     if len(whole) == 3:
         first, stop, step = whole

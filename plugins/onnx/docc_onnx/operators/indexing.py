@@ -7,7 +7,8 @@ from functools import partial
 from docc.errors import CompileError
 from docc.ir import DType, op
 from docc.symbolic import ZERO, equal, expr
-from docc_onnx.operators.operands import checked_shape, choice, require_rank, require_shape, size
+from docc_onnx.operators.checks import chosen, shaped
+from docc_onnx.operators.operands import checked_shape, require_rank, size
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model import indexing
 from docc_sdk.model.indexing import Places
@@ -51,8 +52,8 @@ def scatter_slices(node: Node) -> Tensor:
 
 
 def _scattered(node: Node, places: Places) -> Tensor:
-    require_shape(node.b, node[2], places.shape, "updates")
-    reduction = choice(node, "reduction", _REDUCTIONS, "none")
+    shaped(node, node[2], "updates", *places.shape)
+    reduction = chosen(node, "reduction", _REDUCTIONS, "none")
     if reduction in ("min", "max") and node[0].dtype.is_complex:
         raise CompileError("complex numbers have no order")
     return indexing.written(node.b, node[0], places, node[2], reduction)
@@ -80,7 +81,7 @@ def _tuples(node: Node, batch: int) -> Places:
 def one_hot(node: Node) -> Tensor:
     b, indices, values = node.b, node[0], node[2]
     axis, depth = axis_of(node.attributes["axis"], indices.ndim + 1), size(b, node[1], "depth")
-    require_shape(b, values, [expr(2)], "values")
+    shaped(node, values, "values", expr(2))
     checked_shape(b, [*indices.shape, depth])
     indices = astype(indices, DType.INT64) if indices.dtype.is_float else indices
     on, off = (b.settle(pick(values, 0, expr(number))) for number in (1, 0))
@@ -96,7 +97,7 @@ def nonzero(node: Node) -> Tensor:
 @operator("Compress")
 def compress(node: Node) -> Tensor:
     b, value, mask = node.b, node[0], node[1]
-    require_rank(mask, 1, 1)
+    require_rank(mask, 1, exactly=True)
     if "axis" not in node.attributes:
         value = reshape(b, value, [value.size])
     axis = axis_of(node.attributes.get("axis", 0), value.ndim)

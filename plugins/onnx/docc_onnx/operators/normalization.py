@@ -5,7 +5,8 @@ from __future__ import annotations
 from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, op, symbolic
 from docc.symbolic import ONE, ZERO, Expr, equal, expr, product
-from docc_onnx.operators.operands import choice, require_rank, require_shape
+from docc_onnx.operators.checks import chosen, shaped
+from docc_onnx.operators.operands import require_rank
 from docc_onnx.operators.reductions import norm
 from docc_onnx.operators.table import Node, operator
 from docc_onnx.reading import dtype_of
@@ -59,7 +60,7 @@ def over_batch(node: Node) -> list[Tensor]:
     is_spatial = node.attributes.get("spatial", 1)
     features = (shape[1:2] if is_spatial else shape[1:]) or (ONE,)
     for name, each in zip(("scale", "B", "mean", "var"), vectors, strict=True):
-        require_shape(b, each, features, name)
+        shaped(node, each, name, *features)
     is_flattened = value.ndim == 1 or len(features) > 1
     if is_flattened:
         value = reshape(b, value, [shape[0], product(features)])
@@ -117,8 +118,8 @@ def over_groups(node: Node) -> Tensor:
 
 
 def _vectors(node: Node, length: Expr) -> tuple[Tensor, Tensor]:
-    require_shape(node.b, node[1], [length], "the scale")
-    require_shape(node.b, node[2], [length], "the bias")
+    shaped(node, node[1], "the scale", length)
+    shaped(node, node[2], "the bias", length)
     return node[1], node[2]
 
 
@@ -174,7 +175,7 @@ def over_axes(node: Node) -> Tensor:
 def to_unit_length(node: Node) -> Tensor:
     b, value = node.b, widened(node.b.reusable(node[0]))
     axis = axis_of(node.attributes["axis"], value.ndim)
-    length = norm(choice(node, "p", {1: 1, 2: 2}), b, value, [axis])
+    length = norm(chosen(node, "p", {1: 1, 2: 2}), b, value, [axis])
     result = elementwise(
         b, lambda x, n: op("select", op("eq", n, 0), 0, x / n), value.dtype, value, length
     )

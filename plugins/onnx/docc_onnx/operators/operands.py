@@ -1,11 +1,10 @@
-"""Reading the operands that say how an operator works: axes, sizes, modes and single numbers."""
+"""Reading the operands that say how an operator works: axes, sizes and bounds."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, op, symbolic
@@ -20,31 +19,17 @@ from docc_sdk.tensor.values import Shape
 __all__ = [
     "axes_of",
     "checked_shape",
-    "choice",
     "constants",
     "require_rank",
-    "require_shape",
-    "single",
     "size",
     "sizes",
     "tensors",
 ]
 
-T = TypeVar("T")
-
 
 def tensors(node: Node) -> list[Tensor]:
     """All inputs of a variadic operator."""
     return [node[position] for position in range(len(node.inputs))]
-
-
-def choice(node: Node, name: str, options: Mapping[object, T], default: object = None) -> T:
-    """What the value of an attribute stands for. `default` is for opsets that lack it."""
-    given = node.attributes.get(name, default)
-    if given not in options:
-        listed = ", ".join(map(repr, options))
-        raise CompileError(f"its attribute {name} is {given!r}, and must be one of {listed}")
-    return options[given]
 
 
 def constants(node: Node, name: str, position: int) -> list[int] | None:
@@ -61,12 +46,6 @@ def axes_of(axes: Sequence[int], ndim: int) -> list[int]:
     if len(set(result)) < len(result):
         raise Raises("ValueError", f"the axes {list(axes)} repeat one")
     return result
-
-
-def single(b: ModelBuilder, value: Tensor, what: str) -> Scalar:
-    """The element of a tensor that has just one, evaluated here."""
-    b.require(equal(value.size, 1), "ValueError", f"{what} must be a single value")
-    return b.hold(value.at(*[0] * value.ndim), "operand")
 
 
 def sizes(b: ModelBuilder, value: Tensor) -> list[Expr]:
@@ -98,24 +77,16 @@ def checked_shape(b: ModelBuilder, shape: Sequence[Expr]) -> Shape:
     if not b.fits(product(factors), (0, LARGEST_EXTENT - 1)):
         message = "the requested tensor is too large"
         if all(extent.is_constant for extent in shape):
-            raise Raises("MemoryError", message)
+            raise Raises("ValueError", message)
         rough = math.prod(cast(symbolic(n), DType.FLOAT64) for n in factors)
-        b.guard(b.condition(op("lt", rough, LARGEST_EXTENT)), "MemoryError", message)
+        b.guard(b.condition(op("lt", rough, LARGEST_EXTENT)), "ValueError", message)
     return tuple(shape)
 
 
-def require_rank(value: Tensor, least: int, most: int | None = None) -> None:
-    if value.ndim < least or (most is not None and value.ndim > most):
-        wanted = f"at least {least}" if most is None else f"{least}"
+def require_rank(value: Tensor, least: int, *, exactly: bool = False) -> None:
+    if value.ndim < least or (exactly and value.ndim > least):
+        wanted = f"{least}" if exactly else f"at least {least}"
         raise Raises("ValueError", f"an input has {value.ndim} dimensions, and needs {wanted}")
-
-
-def require_shape(b: ModelBuilder, value: Tensor, shape: Sequence[Expr], what: str) -> None:
-    if value.ndim != len(shape):
-        raise Raises("ValueError", f"{what} has {value.ndim} dimensions, and needs {len(shape)}")
-    for axis, (own, wanted) in enumerate(zip(value.shape, shape, strict=True)):
-        message = f"{what} has length {{}} along axis {axis}, and needs {{}}"
-        b.require(equal(own, wanted), "ValueError", message, own, wanted)
 
 
 def _saturated(number: int) -> Expr:

@@ -34,8 +34,8 @@ def product(node: Node) -> Tensor:
 def general_product(node: Node) -> Tensor:
     b, alpha, beta = node.b, node.attributes["alpha"], node.attributes["beta"]
     left, right, bias = _factor(b, node[0]), _factor(b, node[1]), node.optional(2)
-    require_rank(left, *((1, None) if node.version >= 29 else (2, 2)))
-    require_rank(right, 2, 2)
+    require_rank(left, 1 if node.version >= 29 else 2, exactly=node.version < 29)
+    require_rank(right, 2, exactly=True)
     if node.attributes["transA"] and left.ndim > 1:
         left = rearrange(left, [*range(left.ndim - 2), left.ndim - 1, left.ndim - 2])
     result = matmul(b, left, rearrange(right, [1, 0]) if node.attributes["transB"] else right)

@@ -10,6 +10,7 @@ import numpy as np
 from docc.ir import DType, Scalar, cast, const, op, symbolic
 from docc.ir.operators import identity
 from docc.symbolic import ONE, ZERO, product
+from docc_onnx.operators.exponentials import note_sum
 from docc_onnx.operators.operands import constants
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.builder import ModelBuilder
@@ -121,9 +122,11 @@ def reduction(node: Node) -> Tensor:
     if not axes and not node.attributes.get("noop_with_empty_axes"):
         axes = list(range(value.ndim))
     result = astype(_REDUCTIONS[node.op_type](node.b, widened(value), axes), value.dtype)
-    if node.attributes["keepdims"]:
-        return result
-    return rearrange(result, [axis for axis in range(value.ndim) if axis not in axes])
+    if not node.attributes["keepdims"]:
+        result = rearrange(result, [axis for axis in range(value.ndim) if axis not in axes])
+    if node.op_type == "ReduceSum":
+        note_sum(result, value, axes)
+    return result
 
 
 @operator("GlobalAveragePool", "GlobalMaxPool")

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from docc.errors import CompileError
 from docc.ir import symbolic
 from docc.symbolic import ONE, Expr, equal, expr, maximum, product, select, total
+from docc_onnx.operators.checks import chosen
 from docc_onnx.operators.operands import (
     axes_of,
     checked_shape,
-    choice,
     constants,
     require_rank,
     sizes,
@@ -146,7 +146,7 @@ def depth_to_space(node: Node) -> Tensor:
     message = "{} channels do not fill blocks of {}"
     b.require(equal(channels % (block * block), 0), "ValueError", message, channels, block * block)
     depth = channels // (block * block)
-    if choice(node, "mode", _BLOCK_FIRST, "DCR"):
+    if chosen(node, "mode", _BLOCK_FIRST, "DCR"):
         parts, axes = (block, block, depth), (0, 3, 4, 1, 5, 2)
     else:
         parts, axes = (depth, block, block), (0, 1, 4, 2, 5, 3)
@@ -167,12 +167,12 @@ def space_to_depth(node: Node) -> Tensor:
         (batch, depth, rows, block, columns, block),
         lambda i: (i[0], i[1], i[2] * block + i[3], i[4] * block + i[5]),
     )
-    axes = (0, 3, 5, 1, 2, 4) if choice(node, "mode", _BLOCK_FIRST, "DCR") else (0, 1, 3, 5, 2, 4)
+    axes = (0, 3, 5, 1, 2, 4) if chosen(node, "mode", _BLOCK_FIRST, "DCR") else (0, 1, 3, 5, 2, 4)
     return reshape(b, rearrange(blocks, axes), (batch, depth * block * block, rows, columns))
 
 
 def _block(node: Node) -> Expr:
-    require_rank(node[0], 4, 4)
+    require_rank(node[0], 4, exactly=True)
     if not 0 < node.attributes["blocksize"] < 1 << 23:
         raise CompileError("its blocksize is out of range")
     return expr(node.attributes["blocksize"])

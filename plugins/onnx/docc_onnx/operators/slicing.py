@@ -7,13 +7,12 @@ from itertools import accumulate
 from docc.errors import CompileError
 from docc.ir import Scalar, const, op, symbolic
 from docc.symbolic import ONE, ZERO, Expr, equal, expr, maximum, select, total
+from docc_onnx.operators.checks import chosen, only
 from docc_onnx.operators.operands import (
     axes_of,
     checked_shape,
-    choice,
     constants,
     require_rank,
-    single,
     size,
     sizes,
     tensors,
@@ -112,9 +111,9 @@ def pad(node: Node) -> Tensor:
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         widths[axis] = before, after
     checked_shape(b, [n + total(pair) for n, pair in zip(value.shape, widths, strict=True)])
-    mode, filler = choice(node, "mode", _PAD_MODES), node.optional(2)
+    mode, filler = chosen(node, "mode", _PAD_MODES), node.optional(2)
     if mode == "constant" and filler is not None and filler.size is not ZERO:
-        return padded(b, value, widths, mode, single(b, filler, "constant_value"))
+        return padded(b, value, widths, mode, only(node, filler, "constant_value"))
     return padded(b, value, widths, mode, const(node.attributes.get("value", 0), value.dtype))
 
 
