@@ -14,6 +14,7 @@ import onnx
 from onnx import numpy_helper
 
 import docc
+from docc.errors import InvalidSDFGError, ToolchainError
 
 KINDS = ("passed", "refused", "wrong", "crashed")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "docc-tests"
@@ -66,9 +67,10 @@ def check(case, target):
     try:
         prepared = backend.prepare(model, target=target)
         results = [list(prepared.run(_arrays(list(inputs)))) for inputs, _ in data_sets]
-    except docc.CompileError as error:
-        return Outcome("refused", str(error))
-    except Exception:
+    except Exception as error:
+        is_fault = isinstance(error, InvalidSDFGError | ToolchainError)
+        if isinstance(error, docc.CompileError) and not is_fault:
+            return Outcome("refused", str(error))
         return Outcome("crashed", traceback.format_exc(limit=-6))
     try:
         for actual, (_, expected) in zip(results, data_sets, strict=True):

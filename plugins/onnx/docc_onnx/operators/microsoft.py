@@ -1,4 +1,4 @@
-"""The operators of com.microsoft into which ONNX Runtime's tools fuse the layers of transformers."""
+"""The operators of com.microsoft into which ONNX Runtime's tools fuse transformers' layers."""
 
 from __future__ import annotations
 
@@ -118,8 +118,8 @@ def skip_layer_norm(node: Node) -> list[Value]:
 
 @_declared(
     "EmbedLayerNormalization",
-    "input_ids# segment_ids#? word_embedding position_embedding segment_embedding? gamma beta mask#? "
-    "position_ids#?",
+    "input_ids# segment_ids#? word_embedding position_embedding segment_embedding? gamma beta "
+    "mask#? position_ids#?",
     3,
     epsilon=1e-12,
     mask_index_type=OpSchema.AttrType.INT,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from docc.errors import CompileError
 from docc.ir import DType, Scalar, const, op
 from docc.symbolic import Expr, expr, minimum
 from docc_onnx.operators.checks import chosen, positive, shaped
+from docc_onnx.operators.operands import checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.evaluation import Array
@@ -29,18 +30,21 @@ def tf_idf_vectorizer(node: Node) -> Tensor:
     pools, columns = _pools(node), np.array(attributes["ngram_indexes"], np.int64)
     if not len(columns) or columns.min() < 0 or len(columns) != sum(map(len, pools)):
         raise CompileError("ngram_indexes must give a column for each n-gram of the pool")
-    weights = np.array(attributes.get("weights") or np.ones(len(columns)), np.float32)
-    if len(weights) <= columns.max() and is_weighted and attributes.get("weights"):
-        raise CompileError("it needs a weight for each column")
-    shape = rows.shape[0], expr(int(columns.max()) + 1)
+    weights = np.array((is_weighted and attributes.get("weights")) or [1] * len(columns))
+    if len(weights) != len(columns):
+        raise CompileError("it needs a weight for each n-gram of the pool")
+    shape = checked_shape(b, (rows.shape[0], expr(int(columns.max()) + 1)))
     result = b.copy(splat(const(0, DType.FLOAT32), shape), "counts")
-    factors = b.constant(weights, "weights") if is_weighted and attributes.get("weights") else None
     lengths = range(positive(node, "min_gram_length"), positive(node, "max_gram_length") + 1)
-    for pool, own in zip(pools, np.split(columns, np.cumsum(list(map(len, pools)))), strict=False):
+    for pool, first in zip(pools, accumulate(map(len, pools), initial=0), strict=False):
         if (n := pool.shape[1]) not in lengths or not len(pool):
             continue
-        pool, firsts = np.unique(pool, axis=0, return_index=True)
-        grams, places = b.constant(pool, "grams"), b.constant(own[firsts], "columns")
+        ordered, numbers = np.unique(pool, axis=0, return_index=True)
+        grams, places = (
+            b.constant(ordered, "grams"),
+            b.constant(columns[first + numbers], "columns"),
+        )
+        factors = b.constant(weights[first + numbers], "weights", result.dtype)
         widest = minimum(attributes["max_skip_count"] + 1, rows.shape[1]) if n > 1 else expr(1)
         with (
             b.loop("row", 0, shape[0]) as row,
@@ -49,9 +53,7 @@ def tf_idf_vectorizer(node: Node) -> Tensor:
         ):
             found, is_known = _search(b, grams, [rows.at(row, start + k * step) for k in range(n)])
             with b.when(b.condition(is_known)):
-                column = place(b, places.at(found))
-                cell = result.memlet(row, column)
-                weight = factors.at(column) if factors else const(1, result.dtype)
+                cell, weight = result.memlet(row, place(b, places.at(found))), factors.at(found)
                 b.assign(cell, op(combine, cell, weight) if combine else weight)
     return rearrange(result, [1]) if node[0].ndim == 1 else result
 

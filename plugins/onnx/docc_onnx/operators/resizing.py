@@ -1,4 +1,4 @@
-"""Resize, Upsample and GridSample. Positions are worked out in float32, as in ONNX Runtime."""
+"""Resizing and sampling. Resize works out positions in float32, as ONNX Runtime does."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from attrs import frozen
 
 from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, const, op, symbolic
-from docc.symbolic import Expr
+from docc.symbolic import Expr, expr, maximum
 from docc_onnx.operators.checks import chosen, extents, given, shaped
 from docc_onnx.operators.operands import axes_of, checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model import resampling
+from docc_sdk.model.precision import widened
 from docc_sdk.model.resampling import LINEAR, Padding, Stretch, as_float, as_length, cubic
-from docc_sdk.tensor import Tensor, splat
+from docc_sdk.tensor import Raises, Tensor, splat
 from docc_sdk.tensor.values import Index
 
 _FLOAT = DType.FLOAT32
@@ -204,3 +205,24 @@ def grid_sample(node: Node) -> Tensor:
         chosen(node, "padding_mode", paddings),
         align_corners=bool(node.attributes["align_corners"]),
     )
+
+
+@operator("AffineGrid")
+def affine_grid(node: Node) -> Tensor:
+    b, size = node.b, node.b.integers(node[1])
+    if len(size) not in (4, 5):
+        raise Raises("ValueError", "size must hold 4 or 5 numbers")
+    space, rank = size[2:], len(size) - 2
+    theta = b.reusable(widened(shaped(node, node[0], "theta", size[0], rank, rank + 1)))
+
+    def element(index: Index) -> Scalar:
+        result = theta.at(index[0], index[-1], rank)
+        for column, (i, n) in enumerate(zip(index[-2:0:-1], reversed(space), strict=True)):
+            if node.attributes["align_corners"]:
+                x = as_float(2 * i, theta.dtype) / as_float(maximum(n - 1, 1), theta.dtype)
+            else:
+                x = as_float(2 * i + 1, theta.dtype) / as_float(n, theta.dtype)
+            result += theta.at(index[0], index[-1], column) * (x - 1)
+        return cast(result, node[0].dtype)
+
+    return Tensor(checked_shape(b, (size[0], *space, expr(rank))), node[0].dtype, element)
