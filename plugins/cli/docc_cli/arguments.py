@@ -25,7 +25,7 @@ def parse_arguments(words: tuple[str, ...]) -> tuple[Any, ...]:
 
 def parse_inputs(words: tuple[str, ...]) -> tuple[list[Any], dict[str, Any]]:
     """The values without a name, and those of NAME=VALUE and of .npz files."""
-    random, first, named = np.random.default_rng(0), [], {}
+    random, first, named = np.random.default_rng(0), [], dict[str, Any]()
     for word in words:
         name, _, value = word.partition("=")
         if word.lower().endswith(".npz"):
@@ -90,8 +90,8 @@ def _random_array(
 
 def _read_all(path: Path) -> dict[str, NDArray[Any]]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            return dict(file)
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return dict(archive)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: not a NumPy archive of numbers: {error}") from error
 

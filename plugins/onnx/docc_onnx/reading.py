@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
 from onnx import SparseTensorProto, TensorProto, ValueInfoProto, numpy_helper
 
 from docc.errors import CompileError
@@ -22,6 +22,7 @@ from docc_onnx.interface import Array, Interface, Port, numpy_dtype
 __all__ = ["Model", "about", "dtype_of", "element_type"]
 
 _RENAMED = {"FLOAT": "float32", "DOUBLE": "float64"}
+_UNREAD = ("doc_string", "metadata_props", "value_info", "training_info")
 _NAMES = {code: _RENAMED.get(name, name.lower()) for name, code in TensorProto.DataType.items()}
 _CODES = {name: code for code, name in _NAMES.items()}
 
@@ -72,9 +73,10 @@ class Model:
         # Before version 4 of the format, every initializer had to be listed as an input.
         hidden = defaults if self.proto.ir_version < 4 else ()
         with about(files.name):
-            for tensor in _external_tensors(self.proto):
-                with about(f"the tensor {tensor.name!r}"):
-                    self._external(tensor, 0)
+            for each in _messages(self.proto):
+                if isinstance(each, TensorProto) and each.data_location == TensorProto.EXTERNAL:
+                    with about(f"the tensor {each.name!r}"):
+                        self._external(each, 0)
             inputs = [_port(each, "input") for each in graph.input if each.name not in hidden]
             if len({port.name for port in inputs}) < len(inputs):
                 raise CompileError("two inputs have the same name")
@@ -115,7 +117,7 @@ class Model:
         location = entries.get("location", "")
         data = self.files.external(location).data
         numbers = [entries.get("offset", "0"), entries.get("length", str(size))]
-        if not all(isinstance(n, str) and n.isdecimal() and len(n) < 20 for n in numbers):
+        if not all(n.isdecimal() and len(n) < 20 for n in numbers):
             raise CompileError(f"the offset and length of its weights are {numbers}")
         offset, length = map(int, numbers)
         if offset + length > len(data):
@@ -136,14 +138,19 @@ class Model:
         return result
 
 
-def _external_tensors(message: Message) -> Iterator[TensorProto]:
-    if isinstance(message, TensorProto):
-        yield from [message] * (message.data_location == TensorProto.EXTERNAL)
-    elif not isinstance(message, ValueInfoProto):
-        for field, value in message.ListFields():
-            if field.message_type and field.name != "metadata_props":
-                for each in [value] if isinstance(value, Message) else value:
-                    yield from _external_tensors(each)
+def _messages(message: Message) -> Iterator[Message]:
+    """A message and all those in it. A name that is not UTF-8 is refused."""
+    yield message
+    for field in message.DESCRIPTOR.fields:
+        if (field.message_type or field.type == field.TYPE_STRING) and field.name not in _UNREAD:
+            value = getattr(message, field.name)
+            if isinstance(value, Message) and not message.HasField(field.name):
+                continue
+            for each in [value] if isinstance(value, Message | str | bytes) else value:
+                if isinstance(each, bytes):
+                    raise CompileError(f"it is corrupt: the {field.name} {each!r:.40} is not text")
+                if isinstance(each, Message):
+                    yield from _messages(each)
 
 
 def _port(info: ValueInfoProto, role: str) -> Port:

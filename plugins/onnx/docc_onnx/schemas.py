@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, TypeProto, defs, helper
 
@@ -41,7 +41,7 @@ class Definition(NamedTuple):
         if self.schema is None:
             assert self.function is not None
             return {each.name: each for each in self.function.attribute_proto} | found
-        declared = self.schema.attributes
+        declared: Mapping[str, Any] = self.schema.attributes
         for name, each in found.items():
             if name not in declared and not name.startswith("_"):
                 raise CompileError(f"it has no attribute {name!r} in opset {self.opset}")
@@ -94,7 +94,7 @@ class Definition(NamedTuple):
             )
         except (ValueError, RuntimeError, IndexError) as error:
             raise CompileError(f"its function body cannot be made: {error}") from None
-        function = FunctionProto.FromString(data)
+        function: FunctionProto = FunctionProto.FromString(data)
         if not function.output:
             raise CompileError("it is not supported with these attributes and types")
         return function
@@ -149,8 +149,8 @@ class Definitions:
                     raise CompileError(f"the function {function.name!r} is recursive or too deep")
                 if id(function) not in seen:
                     seen.add(id(function))
-                    inner = {**opsets, **opsets_of(function)}
-                    parts.append((function, list(function.output), inner, (*callers, function)))
+                    own = {**opsets, **opsets_of(function)}
+                    parts.append((function, list(function.output), own, (*callers, function)))
             for graph, outputs, inner, path in parts:
                 within = self._unsupported(schedule(graph, outputs).nodes, inner, path, seen)
                 yield from ((kind, f"{place} in {label(node)}") for kind, place in within)

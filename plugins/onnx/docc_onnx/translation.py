@@ -104,6 +104,8 @@ class Translator:
                             frame.values[name] = self._settled(results[number], uses[name])
                 except Raises as error:
                     raise Unfit.of(error) from None
+                except RecursionError:
+                    raise CompileError("it ends a chain of views that is too long") from None
         return [frame[name] if name else None for name in outputs]
 
     def _node(self, node: NodeProto, wanted: list[bool], frame: _Frame) -> Sequence[Value]:

@@ -68,6 +68,14 @@ class Pipeline:
         session.check(result, "the optimizer")
         return result
 
+    def outlined(self) -> SDFG | None:
+        """A model as an ordinary compile leaves it, cut into functions. None for other programs."""
+        session = self.session()
+        passes = self._ordinary(session)
+        ends = (number + 1 for number, each in enumerate(passes) if isinstance(each, Outline))
+        sdfg = session.run(passes[: (end := next(ends, 0))], self.workload.sdfg)
+        return session.run(passes[end:], sdfg) if sdfg.functions else None
+
     def build(self, simplified: SDFG, session: Session, known: Container[str] = ()) -> Built:
         return self.finish(self.lowered(simplified, session), session, known)
 
@@ -88,9 +96,12 @@ class Pipeline:
         kernel.report = session.report(lowered)
         return kernel
 
-    def _passes(self, session: Session) -> tuple[list[Pass], Replay, list[Pass]]:
+    def _ordinary(self, session: Session) -> list[Pass]:
         own = [each for each in self._provided("docc_passes") if not isinstance(each, Recall)]
-        passes = [p for p in (*own, *self.target.passes(session)) if not isinstance(p, Outline)]
+        return [*own, *self.target.passes(session)]
+
+    def _passes(self, session: Session) -> tuple[list[Pass], Replay, list[Pass]]:
+        passes = [each for each in self._ordinary(session) if not isinstance(each, Outline)]
         for position, each in enumerate(passes):
             if isinstance(each, Replay):
                 return passes[:position], each, passes[position + 1 :]

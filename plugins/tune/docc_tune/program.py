@@ -122,7 +122,10 @@ class Program:
         return Contender(verdict.recipe, self._recalling(verdict.recipe, verdict.sizes), verdict)
 
     def _default(self) -> Built:
-        return self.pipeline.build(self._simplified, self.pipeline.session())
+        """The code that a winner must beat is the code that would run without it."""
+        session = self.pipeline.session()
+        flat = self.pipeline.lowered(self._simplified, session)
+        return self.pipeline.finish(self.pipeline.outlined() or flat, session)
 
     def _recalling(self, steps: Recipe, sizes: Sizes) -> Built:
         """The whole program, as a compile makes it that finds these steps in the store."""

@@ -73,7 +73,8 @@ class _Mapped(Contents):
             state.update(os.pread(self._descriptor, _PIECE, start))
         found = state.hexdigest()
         if is_settled:
-            Cache().store(key, lambda folder: (folder / "digest").write_text(found))
+            with suppress(OSError):
+                Cache().store(key, lambda folder: (folder / "digest").write_text(found))
         return found
 
     def check(self) -> None:

@@ -169,5 +169,7 @@ def _outputs(emitter: CEmitter, hints: Sequence[str]) -> Iterator[dict[str, Any]
 
 def _rendered(name: str, /, **facts: Any) -> str:
     text = (Path(__file__).with_name("templates") / f"{name}.j2").read_text(encoding="utf-8")
-    options = {"trim_blocks": True, "keep_trailing_newline": True}
-    return jinja2.Template(text, undefined=jinja2.StrictUndefined, **options).render(**facts)  # type: ignore[arg-type]
+    environment = jinja2.Environment(
+        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    return environment.from_string(text).render(**facts)

@@ -83,7 +83,7 @@ def loop(node: Node) -> Sequence[Value]:
         collected = [_tensor(each) for each in results[len(initial) :]]
         return results[: len(initial)], collected, _single(b, _tensor(goes_on), "the condition")
 
-    count = limit and b.facts.simplify(maximum(b.integer(limit.at(), "count"), 0))
+    count = b.facts.simplify(maximum(b.integer(limit.at(), "count"), 0)) if limit else None
     return _run(b, count, flag, initial, body)
 
 
