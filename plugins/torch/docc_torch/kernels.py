@@ -5,10 +5,9 @@ from __future__ import annotations
 import hashlib
 import logging
 import marshal
-import operator
 import warnings
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -23,7 +22,7 @@ from docc_sdk.native.cache import Cache, digest
 from docc_sdk.native.environment import environment
 from docc_sdk.native.locking import compiling
 from docc_torch.arrays import Views, as_array, as_tensor, whole_storage
-from docc_torch.nodes import SYMBOLIC, example, formula, location, name_of
+from docc_torch.nodes import SYMBOLIC, attribute, example, formula, location, name_of, subgraphs
 from docc_torch.options import Options
 from docc_torch.partition import Region
 from docc_torch.translation import Source, Translation, layout
@@ -130,11 +129,17 @@ class CompiledRegion:
                 yield _contents(value)
             elif isinstance(value, torch.Tensor):
                 yield repr(layout(node, value))
-        for node in region.nodes:
-            given = map_arg((node.args, node.kwargs), numbers.__getitem__)
-            yield repr((name_of(node), given, location(node), _metadata(example(node))))
-            if node.op == "get_attr":
-                yield _contents(operator.attrgetter(str(node.target))(node.graph.owning_module))
+        yield from _statements(region.nodes, numbers)
+
+
+def _statements(nodes: Iterable[Node], numbers: Mapping[Node, Any]) -> Iterator[str]:
+    for node in nodes:
+        given = map_arg((node.args, node.kwargs), numbers.__getitem__)
+        yield repr((name_of(node), given, location(node), _metadata(example(node))))
+        if node.op == "get_attr" and torch.is_tensor(value := attribute(node)):
+            yield _contents(value)
+        for graph in subgraphs(node):
+            yield from _statements(graph.nodes, {each: (k,) for k, each in enumerate(graph.nodes)})
 
 
 def _other_argument(kind: str, position: int, inputs: Sequence[Any]) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import Node
+from torch.fx import Graph, GraphModule, Node
 
 from docc.errors import Location
 from docc.ir import DType
@@ -18,12 +18,14 @@ __all__ = [
     "DTYPES",
     "SYMBOLIC",
     "arguments",
+    "attribute",
     "example",
     "formula",
     "is_item",
     "location",
     "name_of",
     "order_of",
+    "subgraphs",
     "tensors_of",
 ]
 
@@ -59,6 +61,17 @@ def name_of(node: Node) -> str:
     if isinstance(target, torch._ops.OpOverload):
         return str(target).removesuffix(".default")
     return str(getattr(target, "__name__", target))
+
+
+def attribute(node: Node) -> Any:
+    """The tensor or the graph module that a ``get_attr`` node stands for."""
+    return operator.attrgetter(str(node.target))(node.graph.owning_module)
+
+
+def subgraphs(node: Node) -> list[Graph]:
+    """The bodies of a branch or a loop."""
+    found = (attribute(each) for each in node.all_input_nodes if each.op == "get_attr")
+    return [each.graph for each in found if isinstance(each, GraphModule)]
 
 
 def is_item(node: Node) -> bool:

@@ -18,7 +18,16 @@ from attrs import define, field
 from torch.fx import Graph, GraphModule, Node
 
 from docc.errors import CompileError
-from docc_torch.nodes import SYMBOLIC, example, is_item, location, name_of, order_of, tensors_of
+from docc_torch.nodes import (
+    SYMBOLIC,
+    attribute,
+    example,
+    is_item,
+    location,
+    name_of,
+    order_of,
+    tensors_of,
+)
 from docc_torch.operators import is_size_arithmetic, is_view, objection
 
 __all__ = ["Partition", "Region", "base_of", "refuse_or_warn"]
@@ -97,7 +106,7 @@ class Partition:
         """The function that runs the graph, from one for each region that takes a list."""
         graph, nodes = Graph(), self._module.graph.nodes
         attributes = [node for node in nodes if node.op == "get_attr"]
-        bound = [operator.attrgetter(node.target)(self._module) for node in attributes]
+        bound = [*map(attribute, attributes)]
         bound += map(compile, self.regions)
         given = [graph.placeholder(f"bound_{number}") for number in range(len(bound))]
         values: dict[Node, Node] = dict(zip(attributes, given, strict=False))

@@ -29,6 +29,11 @@ class Sizes:
     def __init__(self) -> None:
         self._known: dict[Any, Expr | None] = {}
 
+    def copy(self) -> Sizes:
+        result = Sizes()
+        result._known = dict(self._known)
+        return result
+
     def bind(self, size: Any, value: Expr) -> None:
         self._known = {key: each for key, each in self._known.items() if each is not None}
         self._known[formula(size)] = value

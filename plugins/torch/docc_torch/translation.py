@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
 import torch
 from attrs import evolve
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
 
 from docc.errors import CompileError
 from docc.ir import SDFG, DType, Return, Scalar, const, dense_strides
@@ -23,6 +23,7 @@ from docc_torch.nodes import (
     DTYPES,
     SYMBOLIC,
     arguments,
+    attribute,
     example,
     formula,
     is_item,
@@ -69,12 +70,26 @@ class Translation:
         self._seed: Scalar | None = None
         self._streams = 0
         self._uses = Counter(region.outputs)
-        for node in region.nodes:
-            map_arg((node.args, node.kwargs), lambda each: self._uses.update([each]))
 
     def sdfg(self) -> SDFG:
         self._declare()
-        for node in self._region.nodes:
+        self._translate(self._region.nodes)
+        self._return()
+        return self.b.finish()
+
+    def inline(self, module: GraphModule, operands: Sequence[Any]) -> list[Any]:
+        """The results of the body of a branch or a loop, which is built here."""
+        graph, outer = module.graph, (self.sizes, self._storages, self._uses)
+        self.sizes, self._storages, self._uses = self.sizes.copy(), {}, Counter()
+        self._values.update(zip(graph.find_nodes(op="placeholder"), operands, strict=True))
+        self._translate([node for node in graph.nodes if node.op not in ("placeholder", "output")])
+        self.sizes, self._storages, self._uses = outer
+        return [self._values[node] for node in tree_leaves(graph.output_node().args)]
+
+    def _translate(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            map_arg((node.args, node.kwargs), lambda each: self._uses.update([each]))
+        for node in nodes:
             self.b.location = location(node) or self.b.location
             try:
                 self._values[node] = self._placed(node, self._evaluated(node))
@@ -86,14 +101,14 @@ class Translation:
             except CompileError as error:
                 place = error.location or self.b.location
                 raise CompileError(f"{name_of(node)}: {error.message}", place) from None
-        self._return()
-        return self.b.finish()
 
     def is_used(self, node: Node, number: int) -> bool:
         return any(is_item(user) and user.args[1] == number for user in node.users)
 
     def stream(self) -> tuple[Scalar, int]:
         """The seed of the call, and a number that no other random operator has."""
+        if len(self.b.scopes) > 1:
+            raise CompileError("random numbers inside a branch or a loop are not supported")
         if self._seed is None:
             self._seed = self.b.argument("seed", DType.INT64)[()]
             self.sources.append(("seed", 0))
@@ -175,8 +190,8 @@ class Translation:
     def _evaluated(self, node: Node) -> Any:
         traced = example(node)
         if node.op == "get_attr":
-            tensor = operator.attrgetter(str(node.target))(node.graph.owning_module)
-            return self._constant(tensor, node.name)
+            value = attribute(node)
+            return self._constant(value, node.name) if torch.is_tensor(value) else value
         if is_item(node):
             return self._values[node.all_input_nodes[0]][node.args[1]]
         if isinstance(traced, torch.SymInt) and (size := self.sizes.find(traced)) is not None:

@@ -6,8 +6,18 @@ import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
-from docc_torch.nodes import DTYPES, SYMBOLIC, arguments, example, is_item, name_of, tensors_of
+from docc_torch.nodes import (
+    DTYPES,
+    SYMBOLIC,
+    arguments,
+    example,
+    is_item,
+    name_of,
+    subgraphs,
+    tensors_of,
+)
 from docc_torch.operators import (  # noqa: F401  (they fill the table)
+    control,
     creation,
     elementwise,
     fourier,
@@ -31,7 +41,7 @@ _PYTHON = ("_operator", "operator", "math", "builtins", "torch", products.__name
 def lookup(node: Node) -> Operator | None:
     if node.op != "call_function":
         return None
-    is_known = isinstance(node.target, torch._ops.OpOverload) or node.target.__module__ in _PYTHON
+    is_known = isinstance(node.target, torch._ops.OperatorBase) or node.target.__module__ in _PYTHON
     return OPERATORS.get(name_of(node)) if is_known else None
 
 
@@ -61,4 +71,7 @@ def objection(node: Node) -> str | None:
             return f"{refusal} for {tensor.dtype}"
     if entry.unless and (cause := entry.unless(map_arg(arguments(node), example))):
         return f"{refusal} {cause}"
-    return None
+    inner = (each for graph in subgraphs(node) for each in graph.nodes)
+    return next(
+        (f"{reason} in {name_of(node)}" for reason in map(objection, inner) if reason), None
+    )

@@ -23,6 +23,10 @@ from docc_torch.operators.table import Call, Number, Operand, register
 
 Function = Callable[..., Scalar]
 
+#: These have the same name among the scalar operators.
+_OF_COMPLEX = "neg sqrt exp log sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+_OF_REAL = "exp2 expm1 log2 log10 log1p erf erfc lgamma atan2 hypot gcd"
+
 
 def apply(c: Call, function: Function, *operands: Operand, common: DType | None = None) -> Tensor:
     """A function of operands that are converted to one type, by default the result's."""
@@ -83,38 +87,9 @@ def _angle(x: Scalar) -> Scalar:
     return op("select", op("lt", x, 0), math.pi, op("select", op("isnan", x), x, 0))
 
 
-for _name in [
-    "sqrt",
-    "exp",
-    "log",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "neg",
-]:
+for _name in _OF_COMPLEX.split():
     _simple(_name, _name, complex=True)
-for _name in [
-    "exp2",
-    "expm1",
-    "log2",
-    "log10",
-    "log1p",
-    "erf",
-    "erfc",
-    "lgamma",
-    "atan2",
-    "hypot",
-    "gcd",
-]:
+for _name in _OF_REAL.split():
     _simple(_name, _name)
 for _name in ("floor", "ceil", "trunc"):
     _simple(_name, partial(_rounded, _name))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from docc.ir import DType, Scalar, cast, const, op, symbolic
 from docc.symbolic import ONE, ZERO, Expr, ExprLike, equal, expr
 from docc_sdk.model.indexing import Places, along, nonzero, read, take, written
+from docc_sdk.model.normalization import reduced
 from docc_sdk.model.precision import widened
 from docc_sdk.model.ranking import top_k
 from docc_sdk.model.shapes import axis_of, reshape
@@ -16,6 +18,7 @@ from docc_sdk.tensor import (
     astype,
     broadcast,
     broadcast_shapes,
+    elementwise,
     narrow,
     pick,
     rearrange,
@@ -198,6 +201,44 @@ def _kth(c: Call, x: Tensor, k: ExprLike, dim: int, keep: bool) -> list[Tensor]:
     c.b.require(expr(k) > 0, "RuntimeError", "k must be positive")
     found = [narrow(each, axis, expr(k) - 1, ONE) for each in _top(c, x, k, dim, False, True)]
     return found if keep else [pick(each, axis, ZERO) for each in found]
+
+
+@register("median.dim", lifts=True)
+def _median(c: Call, x: Tensor, dim: int, keep: bool) -> list[Tensor]:
+    """The lower of two middle elements, or else the first NaN."""
+    b, axis, x = c.b, axis_of(dim, x.ndim), c.b.reusable(x)
+    middle = _kth(c, x, (x.shape[axis] + 1) // 2, dim, True)
+    greatest = _top(c, x, 1, dim, True, True)
+    is_nan = elementwise(b, lambda v: op("ne", v, v), DType.BOOL, greatest[0])
+    pairs = zip(greatest, middle, strict=True)
+    found = [elementwise(b, partial(op, "select"), x.dtype, is_nan, x, y) for x, y in pairs]
+    return found if keep else [pick(each, axis, ZERO) for each in found]
+
+
+@register("median")
+def _median_of_all(c: Call, x: Tensor) -> Tensor:
+    return _median(c, reshape(c.b, x, [x.size]), 0, False)[0]
+
+
+@register("repeat_interleave.Tensor")
+def _repeated_indices(c: Call, counts: Tensor, size: ExprLike | None) -> Tensor:
+    b, counts = c.b, c.b.reusable(astype(counts, DType.INT64))
+    with b.nest(counts.shape) as index:
+        count = b.integer(counts.element(index))
+        b.guard((count >= 0) & (count < 1 << 40), "RuntimeError", "cannot repeat {} times", count)
+    length = b.integer(reduced(b, "add", counts, [0], keep=False).at(), "length")
+    b.guard(length >= 0, "RuntimeError", "the repeats are too many")
+    if size is not None:
+        message = "the repeats add up to {}, and not to {}"
+        b.guard(equal(length, size), "RuntimeError", message, length, size)
+    result = b.allocate([length if size is None else size], c.dtype, "repeated")
+    filled = b.variable("filled", const(0, DType.INT64))
+    with b.nest(counts.shape) as (i,):
+        start, count = b.integer(filled, "start"), b.integer(counts.at(i), "count")
+        with b.loop("k", start, start + count) as k:
+            b.assign(result.memlet(k), cast(symbolic(i), c.dtype))
+        b.assign(filled, symbolic(start + count))
+    return result
 
 
 @register(
