@@ -1,5 +1,6 @@
 """The node tests that the onnx package generates, and what docc makes of each."""
 
+import importlib
 import multiprocessing
 import os
 import pickle
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import docc
 from docc.errors import InvalidSDFGError, ToolchainError
@@ -22,6 +24,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "docc
 
 class Case(NamedTuple):
     name: str
+    domain: str
     #: The operator under test. A case named "..._expanded" holds that operator's function body.
     operator: str
     #: The pickled model, data sets, rtol and atol.
@@ -35,29 +38,44 @@ class Outcome(NamedTuple):
 
 def all_cases():
     """Generating them is slow, so they are kept on disk."""
-    path = CACHE / f"onnx-{onnx.__version__}-nodes.pickle"
+    path = CACHE / f"onnx-{onnx.__version__}-cases.pickle"
     if not path.exists():
-        from onnx.backend.test.case.node import collect_testcases
-
-        with warnings.catch_warnings(action="ignore"):
-            cases = pack(collect_testcases())
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(pickle.dumps([tuple(case) for case in cases]))
+        partial.write_bytes(pickle.dumps([tuple(case) for case in generated()]))
         partial.replace(path)
     return [Case(*each) for each in pickle.loads(path.read_bytes())]
 
 
-def pack(generated):
-    operators = {each.name: each.model.graph.node[-1].op_type for each in generated}
-    return [
-        Case(
-            each.name,
-            operators.get(re.sub(r"_expanded(_ver\d+)?$", "", each.name), operators[each.name]),
-            pickle.dumps((each.model, each.data_sets, each.rtol, each.atol)),
-        )
-        for each in generated
-    ]
+def generated(*modules):
+    """The cases of all modules of `onnx.backend.test.case.node`, or at least of these."""
+    package = importlib.import_module("onnx.backend.test.case.node")
+    with warnings.catch_warnings(action="ignore"):
+        for name in modules:
+            importlib.import_module(f"{package.__name__}.{name}")
+        found = package._NodeTestCases if modules else package.collect_testcases()
+    nodes = {each.name: each.model.graph.node[-1] for each in found}
+    cases = []
+    for each in found:
+        node = nodes.get(unexpanded(each.name), nodes[each.name])
+        data = pickle.dumps((each.model, each.data_sets, each.rtol, each.atol))
+        cases.append(Case(each.name, node.domain, node.op_type, data))
+    return cases
+
+
+def unexpanded(name):
+    return re.sub(r"_expanded(_ver\d+)?$", "", name)
+
+
+def in_double(case, whole):
+    """A case that expects what the reference gives in float64 for `whole`, its unexpanded form."""
+    model, data_sets, *tolerances = pickle.loads(case.data)
+    evaluator, exact = ReferenceEvaluator(pickle.loads(whole.data)[0]), []
+    for inputs, outputs in data_sets:
+        wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in _arrays(list(inputs))]
+        results = evaluator.run(None, dict(zip(evaluator.input_names, wide, strict=True)))
+        exact.append((inputs, [x.astype(y.dtype) for x, y in zip(results, outputs, strict=True)]))
+    return case._replace(data=pickle.dumps((model, exact, *tolerances)))
 
 
 def check(case, target):

@@ -15,7 +15,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import onnx
 
-from support.onnx_nodes import CACHE, KINDS, Outcome, Worker, all_cases
+from support.onnx_nodes import (
+    CACHE,
+    KINDS,
+    Outcome,
+    Worker,
+    all_cases,
+    check,
+    in_double,
+    unexpanded,
+)
+from support.onnx_table import page
 
 
 def arguments():
@@ -60,7 +70,7 @@ def sweep(cases, options):
     """Each case with its outcome."""
     idle = queue.SimpleQueue()
 
-    def check(case):
+    def run(case):
         while options.pause and options.pause.exists():
             time.sleep(1)
         worker = idle.get()
@@ -71,7 +81,19 @@ def sweep(cases, options):
     with ExitStack() as stack:
         for _ in range(options.workers):
             idle.put(stack.enter_context(Worker(options.target)))
-        yield from stack.enter_context(ThreadPoolExecutor(options.workers)).map(check, cases)
+        yield from stack.enter_context(ThreadPoolExecutor(options.workers)).map(run, cases)
+
+
+def write_table(cases, outcomes, options):
+    """Only if each result is right: as the test expects it, or else as it is in float64."""
+    by_name = {case.name: case for case in cases}
+    for case in cases:
+        kind = outcomes.get(case.name, Outcome("not run")).kind
+        if kind == "wrong":
+            kind = check(in_double(case, by_name[unexpanded(case.name)]), options.target).kind
+        if kind not in ("passed", "refused"):
+            sys.exit(f"no table is written: {case.name} is {kind}")
+    options.table.write_text(page(cases, outcomes, options.target))
 
 
 def main():
@@ -88,6 +110,8 @@ def main():
                 reason = outcome.reason if options.verbose else short
                 print(f"{outcome.kind:8}{case.name}: {reason}", flush=True)
     print(", ".join(f"{counts[kind]} {kind}" for kind in KINDS))
+    if options.table:
+        write_table(cases, recorded(record), options)
     return int(bool(counts["wrong"] or counts["crashed"]))
 
 

@@ -50,7 +50,10 @@ def test_long_sums_are_exact(target):
     for depth in 258, 3000:
         x = g.input(codes(np.uint8, 3, depth) | 0xF0, ["n", depth])
         g.MatMulInteger(x, codes(np.uint8, depth, 5) | 0xF0)
-    g.check(target=target, oracle=reference)
+    for channels in 28, 48:
+        image = g.input(codes(np.uint8, 1, channels, 16, 16) | 0xE0)
+        g.ConvInteger(image, codes(np.uint8, 32, channels, 3, 3) | 0xE0)
+    g.check(target=target)
 
 
 def test_products_and_convolutions():

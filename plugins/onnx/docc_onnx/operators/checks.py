@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from docc.errors import CompileError
 from docc.ir import Scalar
@@ -14,7 +14,7 @@ from docc_sdk.tensor import Raises, Tensor, view
 T = TypeVar("T")
 
 
-def chosen(node: Node, name: str, options: Mapping[object, T], default: object = None) -> T:
+def chosen(node: Node, name: str, options: Mapping[Any, T], default: object = None) -> T:
     """What the value of an attribute stands for."""
     value = node.attributes.get(name, default)
     if value not in options:

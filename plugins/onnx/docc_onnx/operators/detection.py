@@ -30,7 +30,7 @@ def roi_align(node: Node) -> Tensor:
     owners = shaped(node, node[2], "batch_indices", boxes.shape[0])
     takes_max = chosen(node, "mode", {"avg": False, "max": True})
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0}
-    shift = chosen(node, "coordinate_transformation_mode", {**shifts}, "output_half_pixel")
+    shift = chosen(node, "coordinate_transformation_mode", shifts, "output_half_pixel")
     bins = positive(node, "output_height"), positive(node, "output_width")
     shape, kind = checked_shape(b, (boxes.shape[0], image.shape[1], *map(expr, bins))), image.dtype
     result = b.copy(splat(const(0, kind), shape), "pooled", channels_last(4))

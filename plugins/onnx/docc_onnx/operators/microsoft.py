@@ -170,7 +170,7 @@ def self_attention(node: Node) -> Tensor:
     for width in widths:
         message = f"{{}} columns cannot be shared among {heads} heads"
         b.require((width > 0) & equal(width % heads, 0), "ValueError", message, width)
-        shape = (*value.shape[:2], heads, width // heads)
+        shape = (*value.shape[:2], expr(heads), width // heads)
         parts.append(rearrange(reshape(b, narrow(projected, 2, start, width), shape), [0, 2, 1, 3]))
         start += width
     scale = const(attributes["scale"], value.dtype) if attributes["scale"] else None

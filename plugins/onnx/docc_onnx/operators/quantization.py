@@ -128,6 +128,7 @@ def _exact_type(depth: Expr) -> DType:
 
 
 def _wrapped(sums: Tensor) -> Tensor:
+    """Through int64, so that a sum too large for int32 wraps around."""
     return astype(sums if sums.dtype is _FLOAT else astype(sums, DType.INT64), DType.INT32)
 
 

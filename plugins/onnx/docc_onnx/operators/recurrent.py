@@ -124,7 +124,7 @@ _KINDS: dict[str, tuple[Callable[..., _Update], int, int, list[str]]] = {
 def recurrent(node: Node) -> list[Tensor]:
     b, (step, gates, state_count, defaults) = node.b, _KINDS[node.op_type]
     directions = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-    reversals = chosen(node, "direction", {**directions})
+    reversals = chosen(node, "direction", directions)
     swap = chosen(node, "layout", {0: [0, 1, 2], 1: [1, 0, 2]}, 0)
     source = b.stored(widened(rearrange(shaped(node, node[0], "X", None, None, None), swap)))
     (steps, batch, width), count = source.shape, len(reversals)

@@ -64,7 +64,7 @@ class _Axis:
         return op("select", symbolic(self.new > 1), usual, single)
 
 
-_TRANSFORMS: dict[object, Callable[[_Axis, Scalar], Scalar]] = {
+_TRANSFORMS: dict[str, Callable[[_Axis, Scalar], Scalar]] = {
     each.__name__: each
     for each in (
         _Axis.half_pixel,
@@ -76,7 +76,7 @@ _TRANSFORMS: dict[object, Callable[[_Axis, Scalar], Scalar]] = {
         _Axis.tf_crop_and_resize,
     )
 }
-_ROUNDINGS: dict[object, Callable[[Scalar], Scalar]] = {
+_ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
     "round_prefer_floor": lambda x: op("ceil", x - 0.5),
     "round_prefer_ceil": lambda x: op("floor", x + 0.5),
     "floor": partial(op, "floor"),
@@ -88,8 +88,9 @@ _ROUNDINGS: dict[object, Callable[[Scalar], Scalar]] = {
 def resize(node: Node) -> Tensor:
     b, attributes = node.b, node.attributes
     transform = chosen(node, "coordinate_transformation_mode", _TRANSFORMS, "asymmetric")
-    kernels = {"nearest": None, "linear": LINEAR, "bilinear": LINEAR}
-    kernel = chosen(node, "mode", {**kernels, "cubic": cubic(attributes.get("cubic_coeff_a", 0))})
+    bicubic = cubic(attributes.get("cubic_coeff_a", -0.75))
+    kernels = {"nearest": None, "linear": LINEAR, "bilinear": LINEAR, "cubic": bicubic}
+    kernel = chosen(node, "mode", kernels)
     if kernel is None and attributes.get("antialias"):
         raise CompileError("antialias needs the mode 'linear' or 'cubic'")
     axes = _axes(node, crops=transform is _Axis.tf_crop_and_resize)
@@ -167,7 +168,7 @@ def _sized(node: Node, olds: list[Expr], news: list[Expr]) -> tuple[list[Expr], 
         for old, new in zip(olds, news, strict=True)
     ]
     policies = {"stretch": None, "not_larger": "min", "not_smaller": "max"}
-    if pick := chosen(node, "keep_aspect_ratio_policy", {**policies}, "stretch"):
+    if pick := chosen(node, "keep_aspect_ratio_policy", policies, "stretch"):
         scale = _folded(node, reduce(partial(op, pick), factors))
         news = [as_length(node.b, scale * as_float(old) + 0.5, "a length") for old in olds]
         factors = [scale] * len(olds)
@@ -192,7 +193,7 @@ def _extrapolated(node: Node, value: Tensor, axes: dict[int, _Axis]) -> Tensor:
 def grid_sample(node: Node) -> Tensor:
     prefix = "bi" if node.version < 20 else ""
     kernels = {"nearest": None, f"{prefix}linear": LINEAR, f"{prefix}cubic": cubic()}
-    paddings: dict[object, Padding] = {
+    paddings: dict[str, Padding] = {
         "zeros": "zeros",
         "border": "border",
         "reflection": "reflection",
@@ -201,7 +202,7 @@ def grid_sample(node: Node) -> Tensor:
         node.b,
         node[0],
         node[1],
-        chosen(node, "mode", {**kernels}),
+        chosen(node, "mode", kernels),
         chosen(node, "padding_mode", paddings),
         align_corners=bool(node.attributes["align_corners"]),
     )
