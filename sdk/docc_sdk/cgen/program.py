@@ -120,7 +120,9 @@ def generate(emitter: CEmitter) -> Program:
 
     start = ["docc_result->site = -1;"] * bool(sites)
     end = list(emitter.cleanups)
-    defined = emitter.finish(kernel, f"__attribute__((noinline)) {head(restricted)}", start, end)
+    # A kernel with functions only calls them, and may take thousands of arguments.
+    attributes = "docc_once" if sdfg.functions else "__attribute__((noinline))"
+    defined = emitter.finish(kernel, f"{attributes} {head(restricted)}", start, end)
     exported = [defined]
     if sites:
         exported.insert(0, _release(emitter.returns, f"docc_once void {release}({result} *result)"))

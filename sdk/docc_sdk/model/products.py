@@ -42,7 +42,7 @@ def contract(
     is_plain = all(x in labels or x in left_labels for x in right_labels)
     if not (dtype.is_float and columns and is_plain and set(summed) <= set(right_labels)):
         return tensor.contract(b, left, left_labels, right, right_labels, labels)
-    left, right = addressable(b, widened(left)), addressable(b, widened(right))
+    left, right = (addressable(b, b.settle(widened(each))) for each in (left, right))
     rows = [x for x in long if x not in right_labels]
     batch = [x for x in long if x not in rows and x != columns[-1]]
     depth = [x for x in summed if extents[x] is not ONE]

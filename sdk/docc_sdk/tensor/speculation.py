@@ -80,8 +80,10 @@ class SpeculatingBuilder(SDFGBuilder):
         for part in condition.conjuncts:
             if self.facts.proves(part):
                 continue
-            local = self.births.keys() - self.samples.keys()
-            depths = {name: self.births[name] for name in local}
+            named = part.symbols.union(*(fact.symbols for fact in self.facts.conditions))
+            depths = {
+                n: self.births[n] for n in named if n in self.births and n not in self.samples
+            }
             found = list(islice(sufficient(part, self.facts, depths), _CANDIDATES))
             holding = next((each for each in found if each.evaluate(self.samples)), None)
             if holding is None:
