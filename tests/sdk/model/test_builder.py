@@ -69,7 +69,7 @@ def test_a_batch_norm_of_constants_is_one_multiply_add():
     sdfg = build(model, x)
     assert nests(sdfg) == 1 and "sqrt" not in str(sdfg)
     expected = (x - mean[:, None]) * (scale / np.sqrt(variance + 1e-3))[:, None] + bias[:, None]
-    assert_close(run(model, x, target="none"), expected)
+    assert_close(interpret(sdfg, x)[0], expected)
 
 
 def test_results_share_no_memory_with_each_other_or_with_inputs():

@@ -18,6 +18,7 @@ from docc.ir import SDFG, ArrayResult, Return, ScalarResult
 from docc.ir.sdfg import may_overlap
 from docc.session import Session
 from docc.symbolic import Expr
+from docc_sdk.native import weights
 from docc_sdk.pipeline.lowering import ExpandLibraries
 from docc_sdk.testing.arrays import Array, address, decoded, encoded, regions, stored_as
 from docc_sdk.testing.interpreter.expressions import tasklet
@@ -56,7 +57,7 @@ def execute(sdfg: SDFG, *arguments: Any) -> Outcome:
     call = _Call(Machine(ExpandLibraries(everything=True).run(sdfg, session)))
     site = Return()
     with np.errstate(all="ignore"):
-        call.receive(arguments)
+        call.receive((*arguments, *_constants(call.sdfg)))
         try:
             call.machine.run(call.machine.sdfg.body)
         except GuardFailed as failure:
@@ -66,6 +67,14 @@ def execute(sdfg: SDFG, *arguments: Any) -> Outcome:
             site = reached.args[0]
         call.write_back()
         return Outcome(None, site, [call.result(each) for each in site.results])
+
+
+def _constants(sdfg: SDFG) -> list[Array]:
+    names = sdfg.arguments[len(sdfg.parameters) :]
+    return [
+        np.frombuffer(sdfg.constants[name].read(), dtype).reshape(shape)
+        for name, (dtype, shape, _) in zip(names, weights.layout(sdfg), strict=True)
+    ]
 
 
 def _arranged(layout: Any, values: Sequence[Any]) -> Any:
