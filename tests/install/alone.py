@@ -15,6 +15,10 @@ import numpy as np
 import docc
 
 C_SOURCE = "void twice(int n, double *a) { for (int i = 0; i < n; i++) a[i] *= 2; }\n"
+MLIR_SOURCE = """func.func @twice(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %b = arith.addf %a, %a : tensor<4xf32>
+  return %b : tensor<4xf32>
+}"""
 
 
 def twice(a):
@@ -92,6 +96,28 @@ def cuda():
     check_target("cuda-sim")
 
 
+def onnx():
+    from onnx.parser import parse_model
+
+    header = '<ir_version: 10, opset_import: ["": 21]>'
+    model = parse_model(header + "twice (float[n] x) => (float[n] y) { y = Add(x, x) }")
+    Path("twice.onnx").write_bytes(model.SerializeToString())
+    assert docc.load("twice.onnx").parameters == ("x",)
+
+
+def mlir():
+    Path("twice.mlir").write_text(MLIR_SOURCE)
+    assert len(docc.load("twice.mlir").parameters) == 1
+
+
+def torch():
+    import torch
+
+    assert "docc" in torch.compiler.list_backends()
+    torch.export.save(torch.export.export(torch.nn.Linear(3, 2), (torch.ones(3),)), "linear.pt2")
+    assert len(docc.load("linear.pt2").constants) == 2
+
+
 def tune():
     from click.testing import CliRunner
 
@@ -113,10 +139,13 @@ CHECKS = {
     "docc-cuda[python]": lambda: check_doubles(docc.native(twice, target="cuda-sim")),
     "docc-highway": highway,
     "docc-host": lambda: check_target("host"),
+    "docc-mlir": mlir,
+    "docc-onnx": onnx,
     "docc-openmp": lambda: check_target("openmp"),
     "docc-python": python,
     "docc-scratchpad": lambda: check_target("scratchpad"),
     "docc-sdk": sdk,
+    "docc-torch": torch,
     "docc-tune": tune,
 }
 

@@ -1,6 +1,7 @@
 """Build the wheels, and use each of them alone and a plugin made by `docc new-plugin`.
 
-check.py runs this. With DOCC_TEST_ALL=1 the new plugin runs the whole conformance kit.
+check.py runs this. With DOCC_TEST_ALL=1 the new plugin runs the whole conformance kit, and
+the wheel that needs PyTorch is used too.
 """
 
 import json
@@ -51,6 +52,12 @@ class Wheels:
 
     def check_alone(self, requirement):
         folder = self.scratch / f"only-{requirement.replace('[', '-').rstrip(']')}"
+        if requirement == "docc-torch":
+            if not os.environ.get("DOCC_TEST_ALL"):
+                return "docc-torch is checked alone with DOCC_TEST_ALL=1\n"
+            # uv would take a build for CUDA of several GB.
+            python = self.install(folder, "pip") / "python"
+            run(python, "-m", "pip", "install", "torch==2.13.0", cwd=folder)
         python = self.install(folder, requirement) / "python"
         script = "core_alone.py" if requirement == "docc-core" else "alone.py"
         output = run(python, HERE / script, requirement, cwd=folder)
