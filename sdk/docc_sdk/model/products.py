@@ -66,7 +66,8 @@ def contract(
 
 def matmul(b: ModelBuilder, left: Tensor, right: Tensor) -> Tensor:
     """``left @ right`` for tensors of one type, with stacks of matrices broadcast together."""
-    return contract(b, *matmul_operands(b, left, right))
+    # Stored here and not through a view, a lazy operand is found again by its other readers.
+    return contract(b, *matmul_operands(b, b.stored(left), b.stored(right)))
 
 
 def attention(
