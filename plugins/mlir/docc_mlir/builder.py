@@ -11,6 +11,7 @@ from attrs import define, evolve, field, frozen
 from docc.analysis import combined
 from docc.errors import Location
 from docc.ir import Const, Memlet, Node, Return, Scalar, ScalarResult, cast, const, symbolic
+from docc.ir.scalars import fold
 from docc.symbolic import FALSE, ONE, ZERO, Atom, Cond, Expr, ExprLike, equal, expr, symbol
 from docc_mlir.syntax import Operation
 from docc_sdk.model.builder import ModelBuilder
@@ -108,6 +109,7 @@ class FunctionBuilder(ModelBuilder):
 
     def fits(self, value: Expr, limits: Interval = INT64) -> bool:
         low = high = value.constant
+        limits = limits[0], min(limits[1], INT64[1])
         for atoms, scale in value.terms:
             ends = self.interval(Expr(((atoms, 1),), 0))
             if len(atoms) > 1 and any(Counter(atoms) <= each for each in self._sizes.values()):
@@ -172,6 +174,15 @@ class FunctionBuilder(ModelBuilder):
         if lazy and result.container and result.container.shape == lazy.shape:
             self.definitions[result.container.name] = lazy
         return result
+
+    def _symbolic(self, value: Scalar) -> Expr | Cond:
+        def check(part: Scalar, _: list[None]) -> None:
+            if isinstance(part, Const) and isinstance(part.value, int) and part.value > INT64[1]:
+                raise Unknown
+
+        found = super()._symbolic(value)
+        fold(value, check)
+        return found
 
     def _check_on_entry(self, condition: Cond) -> None:
         findings = self.findings

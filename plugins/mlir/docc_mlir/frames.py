@@ -44,8 +44,10 @@ class Frame:
 
     b: FunctionBuilder
     parent: Frame | None = None
-    #: In a body that computes one element, the indices of the loops around it.
-    index: Index | None = None
+    #: Whether it computes one element from arrays that do not change, so that scalars can wait.
+    is_element: bool = False
+    #: The indices of the structured operation around it.
+    index: Index = ()
     items: dict[Value, Item] = field(factory=dict)
     #: The tensors whose arrays no value outside this block refers to.
     owned: set[Value] = field(factory=set)
@@ -62,8 +64,11 @@ class Frame:
         assert isinstance(item, Scalar)
         return item
 
-    def child(self, index: Index | None = None) -> Frame:
-        return Frame(self.b, self, self.index if index is None else index)
+    def child(self) -> Frame:
+        return Frame(self.b, self, self.is_element, self.index)
+
+    def for_element(self, block: Block, index: Index = ()) -> Frame:
+        return Frame(self.b, self, not block.makes_tensors, index)
 
     def before_loops(self, op: Operation) -> Frame:
         """A frame in which the tensors that the bodies of an operation read are ready."""
@@ -82,7 +87,7 @@ class Frame:
 
     def apply(self, block: Block, *arguments: Scalar) -> Scalar:
         """What a block of scalars yields."""
-        frame = self.child(())
+        frame = self.for_element(block)
         frame.run(block, arguments)
         return frame.scalar(block.yielded[0])
 
@@ -130,13 +135,13 @@ class Frame:
     def _settled_scalar(self, value: Value, result: Scalar) -> Scalar:
         b = self.b
         result = b.folded(result)
-        if self.index is None:
+        if not self.is_element:
             if value.type.is_index:
                 return symbolic(b.integer(result))
-            if any(each.subscripts for each in memlets(result)):  # The array may be overwritten.
-                return b.hold(result)
+            if any(b.containers[each.container].kind == "array" for each in memlets(result)):
+                return b.hold(result)  # The array may be overwritten.
         is_dear = isinstance(result, Op) and scalar_cost(result) > _DEAREST_SCALAR
-        return b.hold(result) if is_dear and (value.readers > 1 or self.index is None) else result
+        return b.hold(result) if is_dear and (value.readers > 1 or not self.is_element) else result
 
     def _settled_array(self, value: Value, array: Array, depth: int) -> Array:
         b, shape = self.b, array.shape

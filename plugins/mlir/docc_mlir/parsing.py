@@ -59,13 +59,15 @@ def lowered(path: Path, module: Any) -> Any:
 
 def located(location: Any) -> Location | None:
     """The first place in a file that a location names."""
-    if isinstance(location, ir.FileLineColLoc):
-        return Location(location.filename, location.start_line, location.start_col)
-    if isinstance(location, ir.FusedLoc):
-        return next(filter(None, map(located, location.locations)), None)
-    if isinstance(location, ir.CallSiteLoc):
-        return located(location.callee)
-    return located(location.child_loc) if isinstance(location, ir.NameLoc) else None
+    kind = location.typeid
+    if kind == ir.FileLineColLoc.static_typeid:
+        place = ir.FileLineColLoc(location)
+        return Location(place.filename, place.start_line, place.start_col)
+    if kind == ir.FusedLoc.static_typeid:
+        return next(filter(None, map(located, ir.FusedLoc(location).locations)), None)
+    if kind == ir.CallSiteLoc.static_typeid:
+        return located(ir.CallSiteLoc(location).callee)
+    return located(ir.NameLoc(location).child_loc) if kind == ir.NameLoc.static_typeid else None
 
 
 def _parsed(path: Path, data: bytes | None) -> Any:

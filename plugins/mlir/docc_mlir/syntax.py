@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from attrs import define, field, frozen
@@ -93,8 +94,7 @@ class Operation:
 
     @property
     def has_tensors_inside(self) -> bool:
-        inner = (each for each in self.walk() if each is not self)
-        return any(value.type.shape is not None for each in inner for value in each.results)
+        return any(body.makes_tensors for body in self.bodies)
 
     @property
     def asserts(self) -> bool:
@@ -110,6 +110,11 @@ class Block:
     @property
     def yielded(self) -> list[Value]:
         return self.operations[-1].operands
+
+    @cached_property
+    def makes_tensors(self) -> bool:
+        inner = (each for operation in self.operations for each in operation.walk())
+        return any(value.type.shape is not None for each in inner for value in each.results)
 
     def definition(self, value: Value) -> Operation | None:
         """The operation of this block that gives a value."""

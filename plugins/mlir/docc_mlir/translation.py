@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 
 from docc.errors import CompileError
@@ -24,8 +25,8 @@ def translate(function: Function) -> SDFG:
 
 
 def _attempt(function: Function, findings: Findings) -> SDFG:
-    b = FunctionBuilder(function.name, function.location, findings)
-    b.name = b.fresh(function.name)
+    name = re.sub(r"\W|^(?=\d)|^$", "_", function.name, flags=re.ASCII)
+    b = FunctionBuilder(name, function.location, findings)
     pairs = enumerate(zip(function.body.arguments, function.parameters, strict=True))
     arguments = [_argument(b, f"arg{number}", each.type, dtype) for number, (each, dtype) in pairs]
     b.assume(all_of(findings.conditions))

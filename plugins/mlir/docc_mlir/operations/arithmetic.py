@@ -145,6 +145,8 @@ _FLOAT_TESTS: list[Function] = [
     lambda x, y: op("ne", x, x) | op("ne", y, y),
     lambda x, y: const(True, DType.BOOL),
 ]
+#: une and uno, with which a number is compared to itself to find NaN.
+_UNORDERED = (13, 14)
 _INTEGER_TESTS = [
     *((name, signed) for name in ("eq", "ne", "lt", "le", "gt", "ge")),
     *((name, unsigned) for name in ("lt", "le", "gt", "ge")),
@@ -210,7 +212,7 @@ def _bitcast(b: FunctionBuilder, operation: Operation, x: Scalar) -> Scalar:
 @_rule("arith.cmpf")
 def _compare_floats(b: FunctionBuilder, operation: Operation, x: Scalar, y: Scalar) -> Scalar:
     number: int = operation.attributes["predicate"]
-    return _FLOAT_TESTS[number](x, y)
+    return op("isnan", x) if number in _UNORDERED and x == y else _FLOAT_TESTS[number](x, y)
 
 
 @_rule("arith.cmpi")

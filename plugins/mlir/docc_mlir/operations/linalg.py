@@ -71,7 +71,6 @@ def _in_order(f: Frame, whole: Structured) -> list[Tensor]:
 
 @translates("linalg.index")
 def _index(f: Frame, op: Operation) -> Scalar:
-    assert f.index is not None
     return symbolic(f.index[op.attributes["dim"]])
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from docc.ir import DType, Scalar, const, symbolic
 from docc.symbolic import ZERO, Expr, all_of, equal, expr, maximum, product, select
-from docc_mlir.builder import FunctionBuilder
+from docc_mlir.builder import FunctionBuilder, same_extent
 from docc_mlir.frames import Frame, Result, translates
 from docc_mlir.syntax import Operation
 from docc_mlir.values import Array, Item, Padding
 from docc_sdk.model.builder import SHAPE_SIZE
 from docc_sdk.model.shapes import concatenate, reshape
-from docc_sdk.tensor import Tensor, narrow, splat
+from docc_sdk.tensor import Tensor, splat
 from docc_sdk.tensor.speculation import INT64, LARGEST_EXTENT
 from docc_sdk.tensor.values import Index, Shape
 
@@ -32,7 +32,7 @@ def mixed(b: FunctionBuilder, fixed: Sequence[int | None], rest: Iterator[Item])
 
 def _sizes(b: FunctionBuilder, shape: Sequence[Expr]) -> Shape:
     for extent in shape:
-        b.require(extent >= 0, "ValueError", "a tensor cannot have a size of {}", extent)
+        b.require(extent >= 0, "ValueError", "a size cannot be {}", extent)
         if not extent.symbols <= b.samples.keys() and b.interval(extent)[1] > LARGEST_EXTENT:
             b.require(extent <= LARGEST_EXTENT, "ValueError", "a size of {} is too large", extent)
     return tuple(shape)
@@ -105,7 +105,10 @@ def _expand(f: Frame, op: Operation, value: Array, *sizes: Scalar) -> Array:
 
 @translates("tensor.reshape")
 def _reshape(f: Frame, op: Operation, value: Array, shape: Array) -> Array:
-    return _reshaped(f.b, value, _sizes(f.b, f.b.integers(shape.tensor(f.b))))
+    b = f.b
+    sizes = zip(b.integers(shape.tensor(b)), op.results[0].type.shape or (), strict=True)
+    goal = [n if fixed is None else same_extent(b, n, fixed) for n, fixed in sizes]
+    return _reshaped(b, value, _sizes(b, goal))
 
 
 def _reshaped(b: FunctionBuilder, value: Array, goal: Shape) -> Array:
@@ -132,20 +135,13 @@ def _concat(f: Frame, op: Operation, *parts: Array) -> Tensor:
 def _pad(f: Frame, op: Operation, value: Array, *operands: Scalar) -> Result:
     b, rest, body = f.b, iter(operands), op.bodies[0]
     lows, highs = (mixed(b, op.attributes[key], rest) for key in ("static_low", "static_high"))
-    source, widths = value.tensor(b), []
-    for axis, (low, high) in enumerate(zip(lows, highs, strict=True)):
-        # A negative width cuts elements off. torch-mlir writes them.
-        cuts = [b.facts.simplify(maximum(-width, 0)) for width in (low, high)]
-        if cuts != [ZERO, ZERO]:
-            source = narrow(source, axis, cuts[0], *_sizes(b, [source.shape[axis] - sum(cuts)]))
-        widths.append((b.facts.simplify(maximum(low, 0)), b.facts.simplify(maximum(high, 0))))
-        _sizes(b, widths[-1])
+    source, widths = value.tensor(b), tuple(zip(_sizes(b, lows), _sizes(b, highs), strict=True))
     if all(pair == (ZERO, ZERO) for pair in widths):
         return source
     shape = tuple(low + n + high for n, (low, high) in zip(source.shape, widths, strict=True))
     if all(each.last_use < 0 for each in body.arguments):
         fill = f.apply(body, *(symbolic(ZERO) for _ in shape))
-        return Array(source, tuple((extent,) for extent in shape), Padding(tuple(widths), fill))
+        return Array(source, tuple((extent,) for extent in shape), Padding(widths, fill))
     outside, result = _generated(f, op, shape), b.allocate(shape, source.dtype, "padded")
     with b.nest(shape) as index:
         inner: Index = tuple(i - low for i, (low, _) in zip(index, widths, strict=True))

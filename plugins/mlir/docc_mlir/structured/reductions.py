@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Sequence
 
 from attrs import evolve, frozen
@@ -25,6 +27,12 @@ _ON_NUMBERS = {
     **{f"arith.{name}{kind}": name for name in ("add", "mul") for kind in "fi"},
     **{f"arith.{name}{kind}": name for name in ("min", "max") for kind in ("imumf", "si")},
     **{f"arith.{name}numf": f"f{name}" for name in ("min", "max")},
+}
+_GREATEST = {
+    DType.FLOAT16: (2 - 2**-10) * 2.0**15,
+    DType.BFLOAT16: (2 - 2**-7) * 2.0**127,
+    DType.FLOAT32: (2 - 2**-23) * 2.0**127,
+    DType.FLOAT64: sys.float_info.max,
 }
 
 
@@ -72,26 +80,22 @@ def accumulate(f: Frame, whole: Structured, work: Accumulation) -> Array:
     terms = space.tensor(work.term)
     axes = [axis for axis in range(terms.ndim) if axis not in kept]
     total = reduced(b, work.operator, terms, axes, keep=False)
-    result = _added(b, space, work, total, kept)
+    result = _combined(b, space, work, total, kept)
     long = [axis for axis in axes if terms.shape[axis] is not ONE]
     start = uniform(b, space.base(output))
     if len(long) == 1 and start and _is_neutral(work.operator, start.value, output.item.dtype):
-        element = b.probe(total).element
-        for each in memlets(element):
-            final = _combined(b, space, work, total, kept)
-            record = Reduction(work.operator, terms, tuple(kept), long[0], final)
-            b.reductions[each.container] = record
-    return result
+        (place,) = memlets(b.probe(total).element)
+        record = Reduction(work.operator, terms, tuple(kept), long[0], evolve(result))
+        b.reductions[place.container] = record
+    return space.gathered(output, result, kept)
 
 
 def _is_neutral(operator: str, value: complex, dtype: DType) -> bool:
     """Whether a softmax may start from this value. Some start a maximum from the least number."""
-    if operator == "add" or not dtype.is_float:
-        return value == 0 and operator == "add"
-    lowest = {16: -65504.0, 32: -3.38e38, 64: -1.79e308}[
-        32 if dtype is DType.BFLOAT16 else dtype.bits
-    ]
-    return value.real <= lowest or (operator == "fmax" and value != value)
+    if operator == "add":
+        return value == 0
+    is_least = dtype.is_float and value.real <= -_GREATEST[dtype]
+    return is_least or (operator == "fmax" and math.isnan(value.real))
 
 
 def _factors(whole: Structured, work: Accumulation) -> Sequence[Value]:

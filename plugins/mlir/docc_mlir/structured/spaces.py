@@ -48,14 +48,14 @@ class Structured:
             shape = each.item.shape if isinstance(each.item, Array) else ()
             for loop, place, extent in zip(each.map.plain, each.map.results, shape, strict=True):
                 if loop is None:
-                    rest.append((place, extent))
+                    rest.append((place, extent, each.map.used()))
                 else:
                     found[loop] = same_extent(b, found.get(loop, extent), extent)
         if len(found) != (maps[0].inputs if maps else 0):
             raise CompileError("the operands do not give the extent of every loop", b.location)
         extents = tuple(found[loop] for loop in range(len(found)))
-        for place, extent in rest:
-            _check_reach(b, place, extent, extents)
+        for place, extent, loops in rest:
+            _check_reach(b, place, extent, {loop: extents[loop] for loop in loops})
         return cls(op, operands, extents)
 
     @property
@@ -96,14 +96,14 @@ def slopes(place: Expr) -> dict[int, int] | None:
     return {int(atoms[0].text[1:]): factor for atoms, factor in place.terms}
 
 
-def _check_reach(b: FunctionBuilder, place: Expr, extent: Expr, extents: Shape) -> None:
+def _check_reach(b: FunctionBuilder, place: Expr, extent: Expr, extents: dict[int, Expr]) -> None:
     if (steps := slopes(place)) is None:
         return
     low = place.constant + total(s * (extents[loop] - 1) for loop, s in steps.items() if s < 0)
     high = place.constant + total(s * (extents[loop] - 1) for loop, s in steps.items() if s > 0)
     message = "an indexing map reaches from {} to {}, along an axis of size {}"
     if not b.expect(inside := (low >= 0) & (high < extent)):
-        is_empty = any_of(equal(each, 0) for each in extents)
+        is_empty = any_of(equal(each, 0) for each in extents.values())
         holds = all_of(is_empty | part for part in inside.conjuncts)
         b.require(holds, "IndexError", message, low, high, extent)
 
@@ -224,7 +224,7 @@ class Space:
             total(index[a] * step for a, step in zip(axes, dense_strides(factors), strict=True))
             for axes, factors in zip(self.axes, self.factors, strict=True)
         )
-        frame = self._frame.child(tuple(positions))
+        frame = self._frame.for_element(self.whole.body, tuple(positions))
         for value, scalar in known.items():
             frame.bind(value, scalar)
         for each in operations:
