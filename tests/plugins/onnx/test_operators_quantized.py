@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.onnx_operators import Graph, numbers, reference
+from support.onnx_operators import Graph, numbers
 from support.shares import share
 
 

@@ -12,6 +12,8 @@ from docc_onnx.operators.table import Node
 from docc_sdk.tensor import Raises, Tensor, view
 
 T = TypeVar("T")
+#: No count that a model asks for is greater, so that a product of two does not overflow.
+LONGEST = (1 << 31) - 1
 
 
 def chosen(node: Node, name: str, options: Mapping[Any, T], default: object = None) -> T:
@@ -24,8 +26,8 @@ def chosen(node: Node, name: str, options: Mapping[Any, T], default: object = No
 
 def positive(node: Node, name: str) -> int:
     value = node.attributes.get(name)
-    if value is None or value < 1:
-        raise CompileError(f"its attribute {name!r} must be given, and be positive")
+    if value is None or not 1 <= value <= LONGEST:
+        raise CompileError(f"its attribute {name!r} must be given, from 1 to {LONGEST}")
     return int(value)
 
 
@@ -62,8 +64,9 @@ def in_range(node: Node, index: Scalar, stop: Expr, what: str) -> Expr:
 
 
 def extents(node: Node, value: Tensor, what: str, count: int) -> Sequence[Expr]:
-    """A list of so many sizes; ValueError if one is negative."""
+    """A list of so many sizes; ValueError if one is negative or longer than `LONGEST`."""
     sizes = node.b.integers(shaped(node, value, what, count))
     for size in sizes:
-        node.b.require(size >= 0, "ValueError", f"{what} holds {{}}, which is negative", size)
+        message = f"{what} holds {{}}, which is negative or too large"
+        node.b.require((size >= 0) & (size <= LONGEST), "ValueError", message, size)
     return sizes

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from docc.errors import CompileError
 from docc.ir import const, dense_strides, op
 from docc.symbolic import Expr, ExprLike, equal, expr, product, total
-from docc_onnx.operators.checks import extents, in_range, positive, shaped
+from docc_onnx.operators.checks import LONGEST, extents, in_range, positive, shaped
 from docc_onnx.operators.operands import checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.indexing import operator_for
@@ -107,6 +107,9 @@ def _window(node: Node, kernel: Sequence[ExprLike]) -> Window:
     attributes, rank = node.attributes, len(kernel)
     if len(pads := attributes.get("pads") or [0] * 2 * rank) != 2 * rank or not rank:
         raise CompileError(f"a window of {rank} axes cannot have {len(pads)} pads")
+    for name in "kernel_shape", "strides", "dilations", "pads":
+        if any(not 0 <= n <= LONGEST for n in attributes.get(name, ())):
+            raise CompileError(f"its attribute {name!r} is out of range")
     steps = attributes.get("strides"), attributes.get("dilations")
     return Window.of(kernel, *steps, pads[:rank], pads[rank:])
 

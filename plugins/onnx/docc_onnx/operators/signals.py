@@ -8,6 +8,7 @@ from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, const, op
 from docc.symbolic import ONE, ZERO, Expr, equal, maximum
 from docc_onnx.operators.checks import only, shaped
+from docc_onnx.operators.operands import checked_shape
 from docc_onnx.operators.table import Node, operator
 from docc_onnx.reading import dtype_of
 from docc_sdk.model.resampling import as_float
@@ -37,6 +38,7 @@ def dft(node: Node) -> Tensor:
         raise Raises("ValueError", "the last axis holds the parts of complex numbers")
     extent = value.shape[axis]
     length = _length(node, 1, "dft_length", 2 * extent - 2 if inverse and onesided else extent)
+    checked_shape(b, (*value.shape[:axis], length, *value.shape[axis + 1 :]))
     needed = length // 2 + 1 if inverse and onesided else length
     if not b.expect(needed <= extent, retry=False):
         widths = [(ZERO, ZERO)] * value.ndim
