@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import docc
 import docc.compiler
+from docc.tuning import find_tuner
 from docc_cli.main import command_line
 from docc_onnx import InferenceSession
 from support.models import assert_close, floats
@@ -150,7 +151,7 @@ def test_later_sessions_use_a_tuned_recipe(tmp_path, monkeypatch):
     model, feed = parsed(text, weights={"w": floats(8)}), {"x": floats(100, 8)}
     session = InferenceSession(model, target="rigged")
     assert "nap(3000)" in session.source
-    report = docc.tune(session, feed, budget=6)
+    report = find_tuner(compiler).transfer(session.workload(feed))
     assert has(report.recipe.steps, "tile", size=7)
     for each in (session, InferenceSession(model, target="rigged")):
         assert "nap(3000)" not in each.source
