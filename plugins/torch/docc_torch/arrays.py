@@ -16,8 +16,11 @@ Array: TypeAlias = np.ndarray[Any, Any]
 
 
 def as_array(tensor: torch.Tensor) -> Array:
-    """A read-only view that keeps the tensor alive; bfloat16 comes as uint16."""
+    """A read-only view that keeps the tensor alive, or if need be a copy. bfloat16 is uint16."""
     tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.data_ptr() % tensor.element_size():
+        moved = tensor.new_empty(0).set_(tensor.untyped_storage().clone())
+        tensor = moved.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
     return _view(tensor, tensor)
 
 
@@ -47,8 +50,22 @@ class Views:
         facts = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
         last = self._last.get(position)
         if last is None or last[0] != facts:
+            if tensor.data_ptr() % tensor.element_size():
+                if isinstance(tensor, torch.nn.Parameter):
+                    _move(tensor.untyped_storage())
+                return as_array(tensor)
             last = self._last[position] = facts, _view(tensor, None)
         return last[1]
+
+
+def _move(storage: Any) -> None:
+    """Give a storage, and so all tensors that share it, new memory with the same contents.
+
+    Weights that are mapped from a file may lie at any address, but C needs elements aligned.
+    """
+    old = storage.clone()
+    storage._swap_data_ptr_(old)
+    storage._docc_old_memory = old  # A NumPy array may still point there.
 
 
 def _view(tensor: torch.Tensor, owner: object) -> Array:

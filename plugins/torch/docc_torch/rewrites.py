@@ -1,7 +1,7 @@
-"""Undoing the flattening with which PyTorch reduces every product to `mm`, `addmm` or `bmm`.
+"""Rewrites of a traced graph: products get their axes back, and repeated work is dropped.
 
-With its own axes, a product reads permuted operands in place, and the work on its result runs over
-the same indices as the product does.
+PyTorch flattens every product to `mm`, `addmm` or `bmm`. With its own axes, a product reads
+permuted operands in place, and the work on its result runs over the same indices as it does.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from docc_torch.nodes import arguments, example, formula, is_item
-from docc_torch.operators import objection
+from docc_torch.nodes import arguments, example, formula, is_item, subgraphs
+from docc_torch.operators import lookup, objection
 from docc_torch.operators.products import product
+from docc_torch.partition import base_of
 
 __all__ = ["simplify"]
 
@@ -28,6 +29,24 @@ def simplify(graph: Graph) -> None:
             node.target, node.args = product, operands
             node.meta["stack_trace"] = flat.meta.get("stack_trace")
     graph.eliminate_dead_code(_has_effect)
+    _share_repeats(graph)
+
+
+def _share_repeats(graph: Graph) -> None:
+    """Each layer of a transformer works out the same mask, for example."""
+    # Results that are equal must still not share their memory.
+    returned = {base_of(node) for node in graph.output_node().all_input_nodes}
+    returned.update([node.args[0] for node in returned if is_item(node)])
+    first: dict[object, Node] = {}
+    for node in list(graph.nodes):
+        entry = lookup(node)
+        if entry is None or entry.family == "random" or node in returned or subgraphs(node):
+            continue
+        # As text, 1 differs from 1.0, and 0.0 from -0.0.
+        known = first.setdefault((node.target, repr((node.args, node.kwargs))), node)
+        if known is not node:
+            node.replace_all_uses_with(known)
+            graph.erase_node(node)
 
 
 def _has_effect(node: Node) -> bool:

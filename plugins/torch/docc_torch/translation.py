@@ -226,7 +226,10 @@ class Translation:
             # Stored here and once, the value is what later nodes read too.
             value = self.b.settle(value)
             return self.b.arranged(value, self._order(node, value), node.name)
-        return self.b.settle(value, self._uses[node])
+        first = min(node.users, default=node)
+        entry = lookup(first)
+        is_stored = entry and entry.stores and first.args[0] is node and value.dtype.bits > 16
+        return self.b.settle(value, 1 if is_stored else self._uses[node])
 
     def _check(self, value: Tensor, traced: torch.Tensor) -> None:
         """Refuse a result that is not what PyTorch expects, and learn sizes that depend on data."""

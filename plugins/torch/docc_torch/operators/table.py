@@ -41,6 +41,8 @@ class Operator:
     view: bool = False
     #: Whether a first argument with no dimensions counts as a vector of one element.
     lifts: bool = False
+    #: Whether it stores its first argument in a form of its own, which later readers then share.
+    stores: bool = False
     #: Given the traced arguments by name, says what about them is not supported, if anything.
     unless: Callable[[Mapping[str, Any]], str | bool | None] | None = None
 

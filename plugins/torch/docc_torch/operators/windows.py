@@ -32,7 +32,7 @@ def _window(
     return Window.of(kernel, *lists, ceil_mode=ceil_mode)
 
 
-@register("convolution")
+@register("convolution", stores=True)
 def _convolution(
     c: Call,
     x: Tensor,
