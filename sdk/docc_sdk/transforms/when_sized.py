@@ -6,7 +6,7 @@ from docc.ir import If
 from docc.ir.traversal import bodies
 from docc.nest import Nest, Site
 from docc.symbolic import Cond, all_of, symbol
-from docc_sdk.transforms.editing import Editor, LoopStep, Refused, is_mapped
+from docc_sdk.transforms.editing import Editor, LoopStep, Refused
 
 #: The position of one of the program's symbols, and its least and greatest value.
 Sizes = tuple[tuple[int, int, int], ...]
@@ -24,6 +24,9 @@ class WhenSized(LoopStep):
     name = "when_sized"
     sizes: Sizes = ()
 
+    def require_unmapped(self, nest: Nest, site: Site) -> None:
+        """The proof of a map holds for its copy too. A model's products are mapped already."""
+
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         symbols = nest.sdfg.symbols
         if not self.sizes or not all(0 <= each[0] < len(symbols) for each in self.sizes):
@@ -39,8 +42,6 @@ class WhenSized(LoopStep):
             raise Refused("the loop must be the first in the program, or in a branch of it")
         for position, branch in path[:depth]:
             body = bodies(body[position])[branch]
-        if any(is_mapped(nest, (n,)) for n in range(self.loop[0], len(nest.children()))):
-            raise Refused("the program is already mapped to threads or vectors")
         editor = Editor.of(nest)
         condition = size_condition(self.sizes, symbols)
         branch_node = If(condition, editor.cloned(body), body, location=site.loop.location)

@@ -147,12 +147,13 @@ def test_later_sessions_use_a_tuned_recipe(tmp_path, monkeypatch):
     compiler = rigged(lambda steps: "" if has(steps, "tile", size=7) else sleep(3000), [tiled(7)])
     monkeypatch.setattr(docc.compiler, "default_compiler", lambda: compiler)
     monkeypatch.setenv("DOCC_STORE", str(tmp_path / "store.sqlite"))
-    text = "g (float[n, 8] x) => (float[n, 8] y) { y = Mul(x, w) }"
-    model, feed = parsed(text, weights={"w": floats(8)}), {"x": floats(100, 8)}
+    text = "g (float[n, 64] x) => (float[n, 8] y) { s = Softmax(x) y = MatMul(s, w) }"
+    model, feed = parsed(text, weights={"w": floats(64, 8)}), {"x": floats(3000, 64)}
     session = InferenceSession(model, target="rigged")
     assert "nap(3000)" in session.source
     report = find_tuner(compiler).transfer(session.workload(feed))
     assert has(report.recipe.steps, "tile", size=7)
     for each in (session, InferenceSession(model, target="rigged")):
         assert "nap(3000)" not in each.source
-        assert_same(each.run(None, feed), expected(model, feed))
+        for inputs in (feed, {"x": floats(2, 64)}):
+            assert_same(each.run(None, inputs), expected(model, inputs))
