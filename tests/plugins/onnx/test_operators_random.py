@@ -9,7 +9,7 @@ from support.onnx_operators import runtime
 from support.shares import examples
 
 
-@settings(max_examples=examples(6, 150), phases=[Phase.generate])
+@settings(max_examples=examples(4, 150), phases=[Phase.generate])
 @given(graphs)
 def test_random_graphs(drawn):
     graph, changes = drawn

@@ -41,6 +41,15 @@ def test_shapes_that_come_at_run_time():
             session.run(None, g.feed | {name: wrong})
 
 
+def test_shapes_that_are_worked_out_in_floats():
+    g = Graph(18)
+    x = g.input(numbers(2, 6), [2, "n"])
+    length = g.Cast(g.Shape(x, start=1), to=TensorProto.FLOAT)
+    half = g.Cast(g.Floor(g.Mul(length, np.float32(0.5))), to=TensorProto.INT64)
+    g.MatMul(g.Reshape(x, g.Concat(ints(-1), half, ints(2), axis=0)), numbers(2, 3))
+    g.check({x: numbers(2, 2)}, compiles_once=True)
+
+
 @pytest.mark.parametrize("opset", [11, 13])
 def test_axes_as_attribute_or_as_input(opset):
     g = Graph(opset)
@@ -194,6 +203,7 @@ def test_arithmetic_on_shapes_needs_no_code(tmp_path):
         ("MatMul", [numbers(2, 3)], {}, "inner dimensions"),
         ("Einsum", [], {"equation": "ij->ik"}, "unknown"),
         ("Softmax", [], {"axis": 2}, "out of range"),
+        ("ArgMax", [], {"keepdims": 2}, "keepdims"),
         ("TopK", [ints(4)], {"results": 2}, "4 of 3"),
         ("Cast", [], {"to": TensorProto.STRING}, "string"),
     ],

@@ -58,8 +58,10 @@ def gaussian(node: Node) -> Tensor:
 @operator("GeGLU", "SwiGLU")
 def gated(node: Node) -> Tensor:
     shaped(node, node[1], "B", *node[0].shape)
-    is_swish = node.op_type == "SwiGLU"
-    gate = partial(_swish, **node.attributes) if is_swish else chosen(node, "approximate", _GELUS)
+    if node.op_type == "GeGLU":
+        gate = chosen(node, "approximate", _GELUS)
+    else:
+        gate = partial(_swish, alpha=node.attributes["alpha"])
     return activate(node.b, lambda x, y: gate(x) * y, node[0], node[1])
 
 

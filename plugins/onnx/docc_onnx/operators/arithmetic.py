@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 
+import numpy as np
+
 from docc.ir import Const, DType, Scalar, cast, const, op
 from docc_onnx.operators.checks import chosen, only
 from docc_onnx.operators.operands import tensors
@@ -95,8 +97,9 @@ def raised(node: Node) -> Tensor:
         return elementwise(b, _integer_power, base.dtype, base, exponent)
     dtype = working_type(base.dtype)
     if dtype.is_integer or working_type(exponent.dtype) is not DType.FLOAT32:
-        known = b.known(exponent)
-        is_exact = known is not None and (known.astype("float32").astype("float64") == known).all()
+        known = b.known(astype(exponent, DType.FLOAT64))
+        with np.errstate(all="ignore"):
+            is_exact = known is not None and (known.astype(np.float32) == known).all()
         dtype = dtype if is_exact and dtype.is_float else DType.FLOAT64
     operands = astype(base, dtype), b.settle(astype(exponent, dtype))
     return astype(elementwise(b, power, dtype, *operands), base.dtype)

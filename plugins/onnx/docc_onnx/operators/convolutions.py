@@ -11,7 +11,7 @@ from docc.errors import CompileError
 from docc.ir import DType, Scalar, const, dense_strides, op, symbolic
 from docc.symbolic import Expr, ExprLike, all_of, equal, expr, maximum, product
 from docc_onnx.operators.checks import chosen, shaped
-from docc_onnx.operators.operands import checked_shape, require_rank
+from docc_onnx.operators.operands import checked_shape, flag, require_rank
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model import pooling
 from docc_sdk.model.activations import power
@@ -58,7 +58,7 @@ def _declared(node: Node, value: Tensor, kernel: Sequence[ExprLike]) -> Window:
     if len(pads) != 2 * count:
         raise Raises("ValueError", f"it needs {2 * count} pads")
     pads = [0] * 2 * count if is_automatic else pads
-    steps, ceil_mode = (given.get("strides"), given.get("dilations")), bool(given.get("ceil_mode"))
+    steps, ceil_mode = (given.get("strides"), given.get("dilations")), flag(node, "ceil_mode")
     return Window.of(kernel, *steps, pads[:count], pads[count:], ceil_mode=ceil_mode)
 
 
@@ -117,7 +117,7 @@ def averaged(node: Node) -> Tensor:
     ONNX's own tests count it for dilated windows and ONNX Runtime does not, so that is refused.
     """
     b, value, window = node.b, node[0], _pooling_window(node)
-    counts_pads, space = bool(node.attributes.get("count_include_pad")), value.shape[2:]
+    counts_pads, space = flag(node, "count_include_pad"), value.shape[2:]
     if counts_pads and window.ceil_mode and max(window.dilations) > 1:
         floors = evolve(window, ceil_mode=False).counts(b, space)
         fits = all_of(map(equal, floors, window.counts(b, space)))
@@ -133,7 +133,7 @@ def maxima(node: Node) -> list[Tensor]:
         return [pooling.max_pool(b, value, window)]
     value, space = b.reusable(value), value.shape[2:]
     found = pooling.max_pool_positions(b, value, window)
-    is_reversed = chosen(node, "storage_order", {0: False, 1: True})
+    is_reversed = flag(node, "storage_order")
 
     def element(index: Index) -> Scalar:
         place = found.element(index)

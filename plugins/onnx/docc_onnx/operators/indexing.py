@@ -8,7 +8,7 @@ from docc.errors import CompileError
 from docc.ir import DType, op
 from docc.symbolic import ZERO, equal, expr
 from docc_onnx.operators.checks import chosen, shaped
-from docc_onnx.operators.operands import checked_shape, require_rank, size
+from docc_onnx.operators.operands import checked_shape, flag, require_rank, size
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model import indexing
 from docc_sdk.model.indexing import Places
@@ -108,15 +108,15 @@ def compress(node: Node) -> Tensor:
 def best(node: Node) -> tuple[Tensor, Tensor]:
     b = node.b
     count = expr(node.attributes["k"]) if "k" in node.attributes else size(b, node[1], "K")
-    return top_k(b, node[0], count, _axis(node), largest=bool(node.attributes.get("largest", 1)))
+    return top_k(b, node[0], count, _axis(node), largest=flag(node, "largest", 1))
 
 
 @operator("ArgMax", "ArgMin")
 def position(node: Node) -> Tensor:
-    axis, is_last = _axis(node), bool(node.attributes.get("select_last_index"))
+    axis, is_last = _axis(node), flag(node, "select_last_index")
     found = position_of_extreme(
         node.b, node[0], axis, largest=node.op_type == "ArgMax", last=is_last
     )
-    if node.attributes["keepdims"]:
+    if flag(node, "keepdims"):
         return rearrange(found, [*range(axis), None, *range(axis, found.ndim)])
     return found

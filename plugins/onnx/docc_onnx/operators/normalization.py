@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from docc.errors import CompileError
-from docc.ir import DType, Scalar, cast, op, symbolic
+from docc.ir import DType, Scalar, cast, const, op, symbolic
 from docc.symbolic import ONE, ZERO, Expr, equal, expr, product
 from docc_onnx.operators.checks import chosen, shaped
 from docc_onnx.operators.operands import require_rank
@@ -12,12 +12,17 @@ from docc_onnx.operators.table import Node, operator
 from docc_onnx.reading import dtype_of
 from docc_sdk.model import normalization
 from docc_sdk.model.builder import ModelBuilder
-from docc_sdk.model.normalization import affine, along_channels, batch_norm, moments, standardize
-from docc_sdk.model.pooling import pool
+from docc_sdk.model.normalization import (
+    affine,
+    along_channels,
+    batch_norm,
+    moments,
+    reduced,
+    standardize,
+)
 from docc_sdk.model.precision import widened
 from docc_sdk.model.ranking import position_of_extreme
-from docc_sdk.model.shapes import axis_of, reshape
-from docc_sdk.model.windows import Window
+from docc_sdk.model.shapes import axis_of, pad, reshape
 from docc_sdk.tensor import Tensor, astype, broadcast, elementwise, rearrange, view
 from docc_sdk.tensor.values import Index
 
@@ -189,13 +194,14 @@ def over_neighbours(node: Node) -> Tensor:
     require_rank(value, 2)
     if not 0 < size < 1 << 31:
         raise CompileError("its size is out of range")
-    rest, dtype = [ZERO] * (value.ndim - 2), value.dtype
-    window = Window.of(
-        [size, *[1] * len(rest)], None, None, [(size - 1) // 2, *rest], [size // 2, *rest]
+    dtype, ndim, widths = value.dtype, value.ndim, [(ZERO, ZERO)] * value.ndim
+    widths[1] = expr((size - 1) // 2), expr(size // 2)
+    squares = pad(b, elementwise(b, lambda x: x * x, dtype, value), widths, const(0, dtype))
+    order = [*value.order[:-1], ndim, value.order[-1]]
+    near = view(
+        squares, (*value.shape, expr(size)), lambda i: (i[0], i[1] + i[-1], *i[2:-1]), order
     )
-    squares = elementwise(b, lambda x: x * x, dtype, value)
-    sums = pool(b, "add", rearrange(squares, [0, None, *range(1, value.ndim)]), window)
-    sums = rearrange(sums, [0, *range(2, sums.ndim)])
+    sums = reduced(b, "add", near, [ndim], keep=False)
     result = elementwise(
         b, lambda x, s: x / op("pow", bias + alpha / size * s, beta), dtype, value, sums
     )

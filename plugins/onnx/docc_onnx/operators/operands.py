@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, op, symbolic
 from docc.symbolic import ONE, Expr, equal, expr, maximum, product
+from docc_onnx.operators.checks import chosen
 from docc_onnx.operators.table import Node
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.shapes import axis_of
@@ -20,6 +21,7 @@ __all__ = [
     "axes_of",
     "checked_shape",
     "constants",
+    "flag",
     "require_rank",
     "size",
     "sizes",
@@ -30,6 +32,11 @@ __all__ = [
 def tensors(node: Node) -> list[Tensor]:
     """All inputs of a variadic operator."""
     return [node[position] for position in range(len(node.inputs))]
+
+
+def flag(node: Node, name: str, default: int = 0) -> bool:
+    """An attribute that is 0 or 1. Runtimes disagree on what other numbers mean."""
+    return chosen(node, name, {0: False, 1: True}, default)
 
 
 def constants(node: Node, name: str, position: int) -> list[int] | None:

@@ -11,7 +11,7 @@ from docc.ir import DType, Scalar, cast, const, op, symbolic
 from docc.ir.operators import identity
 from docc.symbolic import ONE, ZERO, product
 from docc_onnx.operators.exponentials import note_sum
-from docc_onnx.operators.operands import constants
+from docc_onnx.operators.operands import constants, flag
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.indexing import operator_for
@@ -119,10 +119,10 @@ _REDUCTIONS: dict[str, _Reduction] = {
 def reduction(node: Node) -> Tensor:
     value = node[0]
     axes = sorted({axis_of(axis, value.ndim) for axis in constants(node, "axes", 1) or ()})
-    if not axes and not node.attributes.get("noop_with_empty_axes"):
+    if not axes and not flag(node, "noop_with_empty_axes"):
         axes = list(range(value.ndim))
     result = astype(_REDUCTIONS[node.op_type](node.b, widened(value), axes), value.dtype)
-    if not node.attributes["keepdims"]:
+    if not flag(node, "keepdims"):
         result = rearrange(result, [axis for axis in range(value.ndim) if axis not in axes])
     if node.op_type == "ReduceSum":
         note_sum(result, value, axes)
@@ -145,14 +145,14 @@ def running(node: Node) -> Tensor:
     if given.size != 1:
         raise Raises("ValueError", "its axis must be a single value")
     axis = axis_of(int(given.item()), value.ndim)
-    value = flip(value, axis) if node.attributes["reverse"] else value
+    value = flip(value, axis) if flag(node, "reverse") else value
     length = value.shape[axis]
-    if node.attributes["exclusive"]:
+    if flag(node, "exclusive"):
         widths = [(ONE if other == axis else ZERO, ZERO) for other in range(value.ndim)]
         shifted = pad(b, value, widths, const(identity(name, value.dtype), value.dtype))
         value = narrow(shifted, axis, ZERO, length)
     result = astype(scan(b, partial(op, name), value, axis), node[0].dtype)
-    return flip(result, axis) if node.attributes["reverse"] else result
+    return flip(result, axis) if flag(node, "reverse") else result
 
 
 @operator("LogCumSumExp")

@@ -12,6 +12,7 @@ from docc_onnx.operators.operands import (
     axes_of,
     checked_shape,
     constants,
+    flag,
     require_rank,
     sizes,
 )
@@ -41,7 +42,7 @@ def reshaped(node: Node) -> Tensor:
     shape = sizes(b, node[1])
     for axis, extent in enumerate(shape):
         b.require(extent >= -1, "ValueError", "an extent of {} is not possible", extent)
-        if node.attributes.get("allowzero") or value.shape[axis : axis + 1] == (extent,):
+        if flag(node, "allowzero") or value.shape[axis : axis + 1] == (extent,):
             continue
         if axis >= value.ndim:
             message = f"an extent of 0 stands for axis {axis} of the input, which it lacks"

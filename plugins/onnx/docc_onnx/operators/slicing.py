@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import accumulate
 
 from docc.errors import CompileError
-from docc.ir import Scalar, const, op, symbolic
+from docc.ir import DType, Scalar, const, op, symbolic
 from docc.symbolic import ONE, ZERO, Expr, equal, expr, maximum, select, total
 from docc_onnx.operators.checks import chosen, only
 from docc_onnx.operators.operands import (
@@ -18,7 +18,7 @@ from docc_onnx.operators.operands import (
     tensors,
 )
 from docc_onnx.operators.table import Node, operator
-from docc_sdk.model.builder import ModelBuilder
+from docc_sdk.model.builder import SHAPE_SIZE, ModelBuilder
 from docc_sdk.model.padding import padded
 from docc_sdk.model.shapes import axis_of, concatenate
 from docc_sdk.tensor import Raises, Tensor, narrow
@@ -38,7 +38,20 @@ def _listed(node: Node, name: str, position: int) -> list[Expr] | None:
 
 @operator("Concat")
 def joined(node: Node) -> Tensor:
-    return concatenate(node.b, tensors(node), axis_of(node.attributes["axis"], node[0].ndim))
+    b, parts = node.b, tensors(node)
+    axis = axis_of(node.attributes["axis"], parts[0].ndim)
+    is_list = all(each.ndim == 1 and each.size.is_constant for each in parts)
+    if is_list and parts[0].dtype is DType.INT64:
+        if sum(each.size.constant for each in parts) <= SHAPE_SIZE:
+            return b.listed([item for each in parts for item in _items(b, each)])
+    return concatenate(b, parts, axis)
+
+
+def _items(b: ModelBuilder, value: Tensor) -> list[Scalar]:
+    """A part of a shape. The extents that are known stay so, beside those that depend on data."""
+    if (found := b.symbolic_values(value)) is not None:
+        return [symbolic(each) for each in found]
+    return [b.hold(value.at(position), "extent") for position in range(value.size.constant)]
 
 
 @operator("Split")
