@@ -92,6 +92,12 @@ class Target(ABC):
     def build(self, sdfg: SDFG, files: Mapping[str, str], session: Session) -> Kernel:
         """Build and load what `emit` gave."""
 
+    def implementations(
+        self, offered: Sequence[LibraryImplementation]
+    ) -> Sequence[LibraryImplementation]:
+        """Those to try, in order. Another machine takes the `portable` ones, and adds its own."""
+        return offered
+
     def diagnose(self) -> Sequence[Diagnosis]:
         return ()
 
@@ -121,6 +127,8 @@ class LibraryImplementation(ABC):
     priority: int = 0
     #: Whether its code needs a library, so that a standalone program must do without it.
     links: bool = False
+    #: Whether its code suits any processor, and not only the one that compiles.
+    portable: bool = False
 
     @abstractmethod
     def accepts(self, node: Library, sdfg: SDFG, session: Session) -> bool: ...

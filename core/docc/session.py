@@ -94,6 +94,14 @@ class Session:
         if (remark := Remark(message, location, amount)) not in self.remarks:
             self.remarks.append(remark)
 
+    def implementations(self) -> list[Any]:
+        """The implementations of library nodes that the target takes."""
+        offered = self.provided("docc_library_implementations")
+        for target in self.provided("docc_targets"):
+            if target.name == self.options.target:
+                return list(target.implementations(offered))
+        return offered
+
     def analysis(self, analyse: Callable[[SDFG], T], sdfg: SDFG) -> T:
         """The result of a whole-program analysis, computed again only when the SDFG is new."""
         known = self._analyses.get(analyse)

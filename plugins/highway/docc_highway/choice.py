@@ -11,9 +11,9 @@ from docc.ir.traversal import walk
 from docc.nest import LoopRole, Nest, Refusal, Site
 from docc.session import Pass, Session
 from docc_highway.headers import what_is_missing
-from docc_highway.lanes import Lanes, parts
 from docc_highway.values import MATH
 from docc_sdk.cgen.expressions import ExpressionPrinter
+from docc_sdk.cgen.lanes import Lanes, parts
 from docc_sdk.transforms import LoopStep
 from docc_sdk.transforms.editing import Refused
 

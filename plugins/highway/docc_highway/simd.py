@@ -11,10 +11,10 @@ from docc.ir.traversal import walk
 from docc.session import Pass
 from docc_highway.choice import DEFAULT, KIND, UseHighway
 from docc_highway.headers import UNIT
-from docc_highway.lanes import Lanes
 from docc_highway.statements import BodyPrinter
 from docc_highway.values import ALL, VectorPrinter
 from docc_sdk.cgen import CEmitter, CSchedule, Span, neutral, scalar_reductions
+from docc_sdk.cgen.lanes import Lanes
 
 __all__ = ["Simd"]
 

@@ -26,9 +26,9 @@ from docc.ir import (
     symbolic,
 )
 from docc.symbolic import symbol
-from docc_highway.lanes import parts
 from docc_highway.values import ALL, VectorPrinter
 from docc_sdk.cgen.emitter import GUARD_VALUES
+from docc_sdk.cgen.lanes import parts
 from docc_sdk.cgen.polling import charge, is_long
 
 __all__ = ["BodyPrinter"]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import reduce
 
-from docc.ir import Const, DType, Memlet, Op, Scalar, Symbolic, const, op, symbolic
+from docc.ir import Const, DType, Memlet, Op, Scalar, Symbolic, symbolic
 from docc.ir.scalars import fold
-from docc.symbolic import ONE, Atom, Cond, Expr, product
-from docc_highway.lanes import Lanes
+from docc.symbolic import ONE, Cond
 from docc_sdk.cgen import CEmitter, c_type
+from docc_sdk.cgen.lanes import Lanes
 
 __all__ = ["ALL", "MATH", "VectorPrinter"]
 
@@ -55,7 +54,6 @@ _OPERATORS = _table(
 MATH = frozenset(
     ["exp", "expm1", "log", "log2", "log10", "sin", "cos", "tanh", "sinh", "atan", "asin", "acos"]
 )
-_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 #: A part of an expression that is this deep gets a variable.
 _DEEPEST = 5
 
@@ -146,13 +144,13 @@ class VectorPrinter:
                 mask = self.name(flag, copy)
                 forms = ["docc_v::truth(false)", mask, f"hn::Not({mask})", "docc_v::truth(true)"]
                 return forms[value.value.evaluate({flag: 1}) + 2 * value.value.evaluate({flag: 0})]
-            return self.value(self._condition(value.value), copy, on)
+            return self.value(self.lanes.test(value.value), copy, on)
         name = value.value.name
         if name == self.lanes.loop.variable:
             return f"docc_v::iota({self.emitter.name(name)}{_ahead(copy)})"
         if name in self.lanes.flags:
             return f"docc_v::number<int64_t>({self.name(name, copy)})"
-        return self.name(name, copy) if name else self.value(self._sum(value.value), copy, on)
+        return self.name(name, copy) if name else self.value(self.lanes.sum(value.value), copy, on)
 
     def _place(self, memlet: Memlet, copy: int, on: str) -> tuple[bool, str]:
         """Whether the lanes need an index each, and the arguments that say where they are."""
@@ -161,7 +159,7 @@ class VectorPrinter:
         array = emitter.name(memlet.container)
         if step is None:
             offset = emitter.containers[memlet.container].offset(memlet.subscripts)
-            same, rest = self._split(offset)
+            same, rest = self.lanes.split(offset)
             base = f"&{array}[{emitter.integer(same)}]"
             return True, f"{base}, {self.value(symbolic(rest), copy, on)}"
         if step is ONE:
@@ -217,46 +215,6 @@ class VectorPrinter:
         names = ", ".join(f"{c_type(source)} docc_{name}" for name in "ab"[: len(operands)])
         function = f"[]({names}) {{ return {text}; }}"
         return f"docc_v::each<{self._type(target)}>({function}, {', '.join(operands)})"
-
-    # Symbolic expressions become tasklets, whose leaves are uniform or single symbols.
-
-    def _split(self, value: Expr) -> tuple[Expr, Expr]:
-        """The part that is the same in all lanes, and the rest."""
-        same = value
-        for monomial, factor in value.terms:
-            term = product(atom.expr for atom in monomial) * factor
-            if self.lanes.varies(term):
-                same -= term
-        return same, value - same
-
-    def _sum(self, value: Expr) -> Scalar:
-        same, rest = self._split(value)
-        terms = [symbolic(same)] * (not same.is_constant or same.constant != 0)
-        for monomial, factor in rest.terms:
-            moving = [self._atom(atom) for atom in monomial if self.lanes.varies(atom.expr)]
-            scale = product(a.expr for a in monomial if not self.lanes.varies(a.expr)) * factor
-            term = reduce(lambda a, b: a * b, moving)
-            if not scale.is_constant or abs(scale.constant).bit_count() != 1:
-                terms.append(term * symbolic(scale))
-                continue
-            if shift := abs(scale.constant).bit_length() - 1:
-                term = op("shl", term, const(shift, DType.INT64))
-            terms.append(term if scale.constant > 0 else -term)
-        return reduce(lambda a, b: a + b, terms)
-
-    def _atom(self, atom: Atom) -> Scalar:
-        if atom.kind == "symbol":
-            return symbolic(atom.expr)
-        args = [symbolic(arg) for arg in atom.args]
-        if atom.kind == "select":
-            return op("select", symbolic(atom.condition), *args)
-        return reduce(lambda a, b: op(atom.kind, a, b), args)
-
-    def _condition(self, value: Cond) -> Scalar:
-        if value.parts:
-            return reduce(lambda a, b: op(value.kind, a, b), map(symbolic, value.parts))
-        left, sign, right, _ = self.emitter.comparison(value)
-        return op(_COMPARISONS[sign], symbolic(left), symbolic(right))
 
 
 def _ahead(copy: int) -> str:

@@ -17,6 +17,8 @@ _SNIPPETS = Path(__file__).with_name("c")
 class _Routine(CImplementation):
     """For a node with one input and one output, which both follow all its indices."""
 
+    portable = True
+
     def accepts(self, node: Library, sdfg: SDFG, session: Session) -> bool:
         axes = range(len(node.indices))
         return all(
@@ -74,6 +76,7 @@ class Fourier(_Routine):
 class Prefetch(CImplementation):
     name = "builtin.prefetch"
     kind = "prefetch"
+    portable = True
 
     def accepts(self, node: Library, sdfg: SDFG, session: Session) -> bool:
         return sdfg.containers[node.inputs[0].container].storage == "host"

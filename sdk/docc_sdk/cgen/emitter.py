@@ -340,7 +340,7 @@ class CEmitter(CWriter):
         self.line("goto docc_exit;")
 
     def library(self, node: Library) -> None:
-        for each in self.session.provided("docc_library_implementations"):
+        for each in self.session.implementations():
             is_suitable = isinstance(each, CImplementation) and each.kind == node.kind
             if is_suitable and each.accepts(node, self.sdfg, self.session):
                 each.emit(self, node)

@@ -22,7 +22,7 @@ import numpy as np
 from docc.runtime import MISMATCH
 from docc_sdk.native.process import BYTES, HEADER, WORDS, ffi, free
 
-__all__ = ["make_caller", "scalar_types"]
+__all__ = ["array_fields", "make_caller", "scalar_types"]
 
 Array = np.ndarray[Any, Any]
 
@@ -40,14 +40,22 @@ def scalar_types(dtype: str) -> frozenset[type]:
 
 
 def make_caller(
-    manifest: Mapping[str, Any], enter: Any, host: Any, failed: Callable[[int], Any]
+    manifest: Mapping[str, Any],
+    enter: Any,
+    host: Any,
+    failed: Callable[[int], Any],
+    identify: Callable[[Any], Any] = id,
 ) -> Callable[..., Any]:
-    """A function that calls the entry of a library. `failed` takes each code other than 0."""
+    """A function that calls the entry of a library. `failed` takes each code other than 0.
+
+    `identify` gives what the entry takes for an array.
+    """
     namespace: dict[str, Any] = {
         "MISMATCH": MISMATCH,
         "HOST": host,
         "BLOCK": _BLOCK,
         "enter": enter,
+        "id": identify,
         "failed": failed,
         "new": ffi.newp,
         "buffer": ffi.buffer,
@@ -91,6 +99,22 @@ def make_caller(
     return caller
 
 
+def array_fields(results: Sequence[Sequence[Any]]) -> list[int]:
+    """At which bytes of one return's record each array has its data, block, size and argument."""
+    codes, offsets = "q", []
+    for result in results:
+        offsets += [struct.calcsize(codes + "0q")] * (result[0] == "array")
+        codes += _codes(*result)
+    return offsets
+
+
+def _codes(kind: str, name: str, rank: int = 0, first: int = 0) -> str:
+    dtype = np.dtype(name)
+    if kind == "array":
+        return "q" * (4 + 2 * rank)
+    return dtype.char.lower() * 2 if dtype.kind == "c" else dtype.char
+
+
 def _kind(dtype: str) -> str:
     return "f" if dtype == "bfloat16" else dtype[0]
 
@@ -105,10 +129,10 @@ def _results(
     lines += ["blocks = {}"] * (arrays > 1)
     for index, (kind, name, *details) in enumerate(results):
         dtype, at = np.dtype(name), len(codes)
+        codes += _codes(kind, name, *details)
         namespace[name + "_dtype"], namespace[name + "_type"] = dtype, dtype.type
         if kind == "array":
             rank, first = details
-            codes += "q" * (4 + 2 * rank)
             shape = f"f[{at + 4}:{at + 4 + rank}]"
             steps = (f"f[{at + 4 + rank + axis}] * {dtype.itemsize}, " for axis in range(rank))
             memory = ", ".join(f"f[{at + field}]" for field in range(4))
@@ -121,7 +145,6 @@ def _results(
             value = value if first == index else f"r{first}"
         else:
             is_complex = dtype.kind == "c"
-            codes += dtype.char.lower() * 2 if is_complex else dtype.char
             value = f"complex(f[{at}], f[{at + 1}])" if is_complex else f"f[{at}]"
             value = value if kind == "builtin" else f"{name}_type({value})"
         lines.append(f"r{index} = {value}")

@@ -29,12 +29,28 @@ _OUT_OF_MEMORY, _INTERRUPTED = -1, -2
 class NativeKernel(Kernel):
     """The kernel in the cache entry of a key."""
 
+    #: Gives what the `entry` takes for an array.
+    identify: Callable[[Any], Any] = staticmethod(id)
+
     def __init__(self, key: str, folder: Path) -> None:
         manifest = self._manifest = marshal.loads((folder / MANIFEST).read_bytes())
         self._files = {name: (folder / name).read_text("utf-8") for name in manifest["files"]}
         self._key, self._binary = key, str(folder / LIBRARY)
         #: Gives the present place of a line that the kernel was compiled from.
         self.relocate: Callable[[Location], Location] = lambda place: place
+        self._enter = self.entry(manifest)
+        call = make_caller(manifest, self._enter, process.RUNNING, self._failed, self.identify)
+        self.attempt = call
+        #: Takes the constants too, after the other arguments.
+        self._call = call
+        self._constants: tuple[np.ndarray[Any, Any], ...] = ()
+        if "constants" in manifest:
+            entry, places = manifest["constants"]
+            self._constants = constants = weights.arrays(self.hold(weights.mapped(entry)), places)
+            self.attempt = lambda *args: call(*args, *constants)
+
+    def entry(self, manifest: Mapping[str, Any]) -> Callable[..., int]:
+        """Load the library, and give its ``docc_enter`` or a function that stands in for it."""
         try:
             with _variables(manifest["environment"]):
                 # A library stays loaded: the threads of those that it brings along outlive it.
@@ -43,20 +59,13 @@ class NativeKernel(Kernel):
                 )
             parameters = ["void *", *manifest["passed"], *["void *"] * bool(manifest["sites"])]
             signature = process.function_type("int64_t", parameters)
-            self._enter = self._library.load_function(signature, "docc_enter")
+            enter: Callable[..., int] = self._library.load_function(signature, "docc_enter")
         except (OSError, AttributeError) as error:
             raise ToolchainError(
                 f"the built library cannot be loaded: {error}",
                 remedy="Check CC and DOCC_CFLAGS, and that programs may run from DOCC_CACHE_DIR.",
             ) from None
-        self.attempt = call = make_caller(manifest, self._enter, process.RUNNING, self._failed)
-        #: Takes the constants too, after the other arguments.
-        self._call = call
-        self._constants: tuple[np.ndarray[Any, Any], ...] = ()
-        if "constants" in manifest:
-            entry, places = manifest["constants"]
-            self._constants = constants = weights.arrays(self.hold(weights.mapped(entry)), places)
-            self.attempt = lambda *args: call(*args, *constants)
+        return enter
 
     def hold(self, data: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """The bytes of all constants, in the memory from which calls take them."""
@@ -93,7 +102,7 @@ class NativeKernel(Kernel):
         for (name, kind, dtype), value in zip(wanted, args, strict=True):
             if kind != "array" and not _fits(value, dtype):
                 return f"`{name}` must be a number that {dtype} holds, but is {_describe(value)}"
-        code = make_caller(self._manifest, self._enter, process.CHECKING, int)(*args)
+        code = make_caller(self._manifest, self._enter, process.CHECKING, int, self.identify)(*args)
         if code is MISMATCH or not -len(self._manifest["checks"]) <= code < 0:
             return super().mismatch(*args)
         demand, about = self._manifest["checks"][-code - 1]

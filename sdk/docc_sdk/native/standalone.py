@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 import shlex
+import shutil
+import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from attrs import evolve
 
-from docc.errors import CompileError
+from docc.errors import CompileError, ToolchainError
 from docc.ir import SDFG, ArrayResult, ScalarResult, dense_strides
 from docc.recipe import RecipeLike, as_recipe
 from docc.session import Options, Session
@@ -43,15 +46,22 @@ def write_standalone(
     target: str = "auto",
     strict: bool = False,
     recipe: RecipeLike | None = None,
+    library: str | None = None,
 ) -> list[Path]:
-    """Write NAME.c, NAME.h and NAME.weights. `results` are names for what the program returns."""
+    """Write NAME.c, NAME.h and NAME.weights. `results` are names for what the program returns.
+
+    With the file name of a static `library`, that takes the place of NAME.c. A target for another
+    machine otherwise adds libNAME.a.
+    """
 
     def provided(hook: str) -> list[Any]:
         return [each for each in compiler.provided(hook) if not getattr(each, "links", False)]
 
     backend, prefix = compiler.target(target), Names().fresh(re.sub(r"\W", "_", name[:80]))
     refusal = CompileError(f"the target {target!r} does not write plain C for this CPU")
-    if not isinstance(backend, NativeTarget) or backend.kernel is not NativeKernel:
+    if not isinstance(backend, NativeTarget):
+        raise refusal
+    if backend.kernel is not NativeKernel and not backend.is_cross:
         raise refusal
     session = Session(Options(target, strict, recipe=as_recipe(recipe)), provided)
     passes = [*provided("docc_passes"), *backend.passes(session)]
@@ -73,6 +83,11 @@ def write_standalone(
         file.write(mark.encode())
     flags = [*backend.flags(backend.toolchain(), session), *program.flags]
     command = ["cc", *flags, "main.c", code.name, *program.libraries, "-lm"]
+    archive = folder / (library or f"lib{prefix}.a")
+    if is_archived := bool(library or backend.is_cross):
+        driver, *options = backend.toolchain().command
+        options += ["-fopenmp"] * ("-fopenmp" in flags)
+        command = [Path(driver).name, *options, "main.c", archive.name, *program.libraries, "-lm"]
     checks = list(_checks(emitter))
     facts = {
         "name": prefix,
@@ -87,13 +102,35 @@ def write_standalone(
         "sites": len(emitter.returns),
         "size": data.stat().st_size,
         "mark": mark,
+        "has_weights": bool(constants),
     }
     built = source.partition("#ifdef DOCC_PYTHON")[0]
     needed = emitter.snippets.needed_by("\n".join(test for test, _ in checks))
     entry = _rendered("standalone.c", helpers=[h for h in needed if h not in built], **facts)
-    code.write_text(source + entry, encoding="utf-8")
     header.write_text(_rendered("standalone.h", **facts), encoding="utf-8")
-    return [code, header, data]
+    if is_archived:
+        _archive(backend, code.name, source + entry, header, flags, archive)
+    if not library:
+        code.write_text(source + entry, encoding="utf-8")
+    return [*[code] * (not library), header, data, *[archive] * is_archived]
+
+
+def _archive(
+    backend: NativeTarget, name: str, text: str, header: Path, flags: list[str], archive: Path
+) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        code = Path(scratch, name)
+        code.write_text(text, encoding="utf-8")
+        shutil.copy(header, scratch)
+        member, made = code.with_suffix(".o"), code.with_suffix(".a")
+        backend.toolchain().compile(code, flags, member)
+        command = [backend.archiver(), "rcs", str(made), str(member)]
+        try:
+            subprocess.run(command, capture_output=True, text=True, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            cause = getattr(error, "stderr", error)
+            raise ToolchainError(f"`{command[0]}` cannot make {archive.name}: {cause}") from None
+        shutil.copyfile(made, archive)
 
 
 def _given(sdfg: SDFG) -> list[str]:

@@ -30,6 +30,8 @@ class NativeTarget(Target):
 
     #: What loads the built library.
     kernel: type[NativeKernel] = NativeKernel
+    #: Whether the code is for another machine, so that it is handed over as a static library.
+    is_cross = False
 
     def emitter(self, sdfg: SDFG, session: Session) -> CEmitter:
         return CEmitter(sdfg, session)
@@ -70,6 +72,10 @@ class NativeTarget(Target):
 
         with _reporting(sdfg):
             return self.kernel.cached(key) or self.kernel(key, Cache().store(key, fill))
+
+    def archiver(self) -> str:
+        """The program that makes static libraries."""
+        return "ar"
 
     def diagnose(self) -> Sequence[Diagnosis]:
         try:

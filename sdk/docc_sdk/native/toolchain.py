@@ -44,6 +44,8 @@ class Toolchain:
     #: Changes when the compiler's files do.
     stamp: str
     language: Literal["C", "C++"] = "C"
+    #: The variables that have chosen the compiler and its flags, if they are not the usual ones.
+    settings: str = ""
 
     @staticmethod
     def of(command: Sequence[str]) -> Toolchain:
@@ -96,6 +98,10 @@ class Toolchain:
         self._run([*options, *files, *link, "-lm"], folder=library.parent)
         if not library.is_file():
             raise ToolchainError(f"{self._title} wrote no library", remedy=_INSTALL[self.language])
+
+    def link(self, source: Path, program: Path, flags: Sequence[str], link: Sequence[str]) -> None:
+        """Make an executable of one source file."""
+        self._run([*flags, *self.user_flags, "-o", str(program), str(source), *link])
 
     def compile(
         self, source: Path, flags: Sequence[str], output: Path, *, is_header: bool = False
@@ -153,10 +159,10 @@ class Toolchain:
         if done.returncode:
             output = (done.stderr or done.stdout).splitlines()[:_SHOWN_LINES]
             head = f"{self._title} failed with status {done.returncode}"
+            settings = self.settings or f"{_VARIABLES[self.language]} and DOCC_CFLAGS"
             raise ToolchainError(
                 "\n".join([head, f"    {name} {shlex.join(arguments)}", *output]),
-                remedy=f"Check {_VARIABLES[self.language]} and DOCC_CFLAGS; "
-                "`docc doctor` tests the compiler.",
+                remedy=f"Check {settings}; `docc doctor` tests the compiler.",
             )
         return done.stdout
 

@@ -25,7 +25,7 @@ class ExpandLibraries(Pass):
         if Library not in combined(sdfg.body).kinds:
             return sdfg
         kinds = {kind.name: kind for kind in session.provided("docc_library_kinds")}
-        offers = [] if self.everything else session.provided("docc_library_implementations")
+        offers = [] if self.everything else session.implementations()
         builder = SDFGBuilder.extending(sdfg)
 
         def expand(node: Node) -> Iterable[Node]:

@@ -27,7 +27,8 @@ _HELP = f"""Write a program as C, as a shared library or as an SDFG.
 A C file with no function, target or recipe is written whole, with its loop nests optimized.
 
 For a folder, it writes C, a header and the weights, which build and run without Python. The header
-has the command. For a model, an output with no suffix is a folder.
+has the command. For a model, an output with no suffix is a folder. An output that ends in .a gets a
+static library in the place of the C file, and a target for another machine adds one to a folder.
 
 \b
 Examples:
@@ -35,6 +36,7 @@ Examples:
   docc compile heat.py:step 'float64[100,100]' 0.1 -o step.json
   docc compile solver.c --cflags '-march=native' -o fast.c
   docc compile model.onnx -o build/
+  docc compile model.onnx --target riscv -o board/libmodel.a
   docc compile step.json --target host -o libstep.so
   docc compile step.json --recipe tiled.json -o step.c
 """
@@ -82,6 +84,7 @@ def command(
     is_folder = output.is_dir() or destination.endswith(os.sep)
     if is_folder and (emit or optimized):
         raise click.UsageError(f"{output} is a folder: name a file for --emit and --optimized")
+    is_archive = output.suffix == ".a" and not (is_folder or emit or optimized)
     may_be_folder = not (
         emit or optimized or output.suffix or output.exists() or destination == "-"
     )
@@ -98,13 +101,15 @@ def command(
     if recipe and emit in ("json", "text") and not optimized:
         raise click.UsageError("add --optimized to write the SDFG that the recipe makes")
     is_plain = emit == "source" and target == "auto" and not recipe
-    if is_plain and not is_folder and (whole := chosen.rewritten(compiler, strict=strict)):
+    is_plain = is_plain and not (is_folder or is_archive)
+    if is_plain and (whole := chosen.rewritten(compiler, strict=strict)):
         _write(output, whole.source)
         return
     sdfg = chosen.sdfg(compiler)
 
     is_model = sdfg.constants or chosen.path.suffix.lower() not in _OF_KERNELS
-    if is_folder or (may_be_folder and is_model):
+    is_cross = may_be_folder and getattr(compiler.target(target), "is_cross", False)
+    if is_folder or is_archive or is_cross or (may_be_folder and is_model):
         from docc_sdk.native.standalone import write_standalone
 
         if chosen.example and chosen.example.fixed:
@@ -117,12 +122,13 @@ def command(
         for path in write_standalone(
             compiler,
             sdfg,
-            output,
+            output.parent if is_archive else output,
             name,
             results=results,
             target=target,
             strict=strict,
             recipe=recipe,
+            library=output.name if is_archive else None,
         ):
             click.echo(f"wrote {path}", err=True)
     elif emit == "library":

@@ -108,7 +108,7 @@ def _is_dense(loops: Sequence[For]) -> bool:
 
 
 def _call(plan: Plan, role: LoopRole) -> bool:
-    offers = plan.session.provided("docc_library_implementations")
+    offers = plan.session.implementations()
     with plan.all_or_nothing() as steps:
         steps.ok = plan.take(CallMatmul(role)) and all(
             any(

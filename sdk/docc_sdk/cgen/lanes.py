@@ -1,8 +1,9 @@
-"""What differs between the lanes of a map, and what keeps a map out of Highway's vectors."""
+"""What differs between the lanes of a map, and what keeps a map out of explicit vector code."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 
 from docc.analysis import combined
 from docc.ir import (
@@ -22,15 +23,19 @@ from docc.ir import (
     Scalar,
     Symbolic,
     While,
+    const,
+    op,
+    symbolic,
 )
 from docc.ir.scalars import fold
 from docc.ir.traversal import memlets_written, values_read, walk
-from docc.symbolic import Cond, Expr
-from docc_sdk.cgen import only_reduces
+from docc.symbolic import Atom, Cond, Expr, product
 from docc_sdk.cgen.expressions import ExpressionPrinter
+from docc_sdk.cgen.reductions import only_reduces
 
 __all__ = ["Lanes", "parts"]
 
+_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _EXPRESSIBLE = frozenset([Allocate, Block, Break, Continue, Define, For, Guard, If, Map, While])
 
 
@@ -45,6 +50,9 @@ def parts(body: Body) -> list[Scalar]:
 
 class Lanes:
     """The view of one map from its lanes."""
+
+    #: Whether the printer reports the check that fails first in the order of the iterations.
+    keeps_order_of_checks = False
 
     def __init__(self, loop: For, printer: ExpressionPrinter) -> None:
         self.loop, self._printer = loop, printer
@@ -89,8 +97,12 @@ class Lanes:
             return is_ragged or bool(combined(node.body).jumps)
         return isinstance(node, While)
 
+    def may_update(self, name: str) -> bool:
+        """Whether the printer lets several lanes reduce into one element of an array."""
+        return False
+
     def obstacle(self) -> str | None:
-        """Why the map cannot be printed with Highway."""
+        """Why the map cannot be printed as explicit vector code."""
         return next(self._obstacles(), None)
 
     def _obstacles(self) -> Iterator[str]:
@@ -111,7 +123,8 @@ class Lanes:
             if not only_reduces(loop, self.containers):
                 yield "it sets a variable from outside"
             for each in loop.reductions:
-                if self.containers[each.container].kind != "scalar":
+                is_array = self.containers[each.container].kind != "scalar"
+                if is_array and not self.may_update(each.container):
                     yield f"several iterations may update one element of `{each.container}`"
         for node in walk(loop.body):
             if isinstance(node, Block) and not self.is_varying_leaf(node.target):
@@ -123,8 +136,10 @@ class Lanes:
         ]
         symbolic = (part.value for part in parts(loop.body) if isinstance(part, Symbolic))
         tests += ((value, False) for value in symbolic if isinstance(value, Cond))
-        if not all(self._fits(test, exact=exact) for test, exact in tests):
+        if not all(self.fits(test, exact=exact) for test, exact in tests):
             yield "a comparison may need more than 64 bits"
+        if self.keeps_order_of_checks:
+            return
         guards = [node for node in walk(loop.body) if isinstance(node, Guard)]
         # Lanes do not reach their checks in the order of the iterations.
         repeated = (node for node in walk(loop.body) if isinstance(node, For | While))
@@ -132,12 +147,52 @@ class Lanes:
         if is_unordered and (len({g.error for g in guards}) > 1 or any(g.values for g in guards)):
             yield "it has checks of which the first to fail must be reported"
 
-    def _fits(self, condition: Cond, *, exact: bool) -> bool:
+    def fits(self, condition: Cond, *, exact: bool) -> bool:
         """Whether 64 bits give the answer that scalar code gives."""
         if condition.kind in ("and", "or"):
-            return all(self._fits(part, exact=exact) for part in condition.parts)
+            return all(self.fits(part, exact=exact) for part in condition.parts)
         left, _, right, is_safe = self._printer.comparison(condition)
         if left.name and right.is_constant and abs(right.constant) < 2**63:
             return True
         numbers = (condition.expr.constant, *dict(condition.expr.terms).values())
         return (is_safe or not exact) and all(abs(number) < 2**31 for number in numbers)
+
+    # Symbolic expressions become tasklets, whose leaves are uniform or single symbols.
+
+    def split(self, value: Expr) -> tuple[Expr, Expr]:
+        """The part that is the same in all lanes, and the rest."""
+        same = value
+        for monomial, factor in value.terms:
+            term = product(atom.expr for atom in monomial) * factor
+            if self.varies(term):
+                same -= term
+        return same, value - same
+
+    def sum(self, value: Expr) -> Scalar:
+        same, rest = self.split(value)
+        terms = [symbolic(same)] * (not same.is_constant or same.constant != 0)
+        for monomial, factor in rest.terms:
+            moving = [self._atom(atom) for atom in monomial if self.varies(atom.expr)]
+            scale = product(a.expr for a in monomial if not self.varies(a.expr)) * factor
+            term = reduce(lambda a, b: a * b, moving)
+            if not scale.is_constant or abs(scale.constant).bit_count() != 1:
+                terms.append(term * symbolic(scale))
+                continue
+            if shift := abs(scale.constant).bit_length() - 1:
+                term = op("shl", term, const(shift, DType.INT64))
+            terms.append(term if scale.constant > 0 else -term)
+        return reduce(lambda a, b: a + b, terms)
+
+    def _atom(self, atom: Atom) -> Scalar:
+        if atom.kind == "symbol":
+            return symbolic(atom.expr)
+        args = [symbolic(arg) for arg in atom.args]
+        if atom.kind == "select":
+            return op("select", symbolic(atom.condition), *args)
+        return reduce(lambda a, b: op(atom.kind, a, b), args)
+
+    def test(self, value: Cond) -> Scalar:
+        if value.parts:
+            return reduce(lambda a, b: op(value.kind, a, b), map(symbolic, value.parts))
+        left, sign, right, _ = self._printer.comparison(value)
+        return op(_COMPARISONS[sign], symbolic(left), symbolic(right))
