@@ -5,7 +5,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := core sdk plugins/python plugins/c plugins/host plugins/openmp plugins/highway \
     plugins/tune plugins/cli
-TOOLCHAINS := clang-19 libomp-19-dev libclang-rt-19-dev g++ libhwy-dev
+TOOLCHAINS := clang-19 libomp-19-dev libclang-rt-19-dev g++ libhwy-dev \
+    lld-19 g++-riscv64-linux-gnu qemu-user
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo install test toolchains clean

@@ -90,6 +90,13 @@ def highway():
         check_target("highway")
 
 
+def riscv():
+    if all(finding.ok for finding in docc.Compiler().target("riscv").diagnose()):
+        check_target("riscv")
+    else:
+        assert "__riscv_vsetvl" in "".join(docc.Compiler().emit(built_sdfg(), "riscv").values())
+
+
 def cuda():
     kernel = docc.compile(built_sdfg(), "cuda")
     assert Path(kernel.cubin).read_bytes().startswith(b"\x7fELF")
@@ -143,6 +150,7 @@ CHECKS = {
     "docc-onnx": onnx,
     "docc-openmp": lambda: check_target("openmp"),
     "docc-python": python,
+    "docc-riscv": riscv,
     "docc-scratchpad": lambda: check_target("scratchpad"),
     "docc-sdk": sdk,
     "docc-torch": torch,

@@ -1,0 +1,1 @@
+"""Calls of kernels in another process. A warm start imports this, so it stays light."""
