@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -27,6 +28,7 @@ from docc.ir import (
     Container,
     DType,
     Node,
+    Op,
     Return,
     Scalar,
     ScalarResult,
@@ -37,8 +39,8 @@ from docc.ir import (
     op,
     symbolic,
 )
-from docc.ir.scalars import memlets
-from docc.ir.traversal import declared
+from docc.ir.scalars import memlets, transform
+from docc.ir.traversal import declared, map_symbolic
 from docc.symbolic import ONE, ZERO, Cond, Expr, ExprLike, equal, expr, symbol, total
 from docc_sdk.model.evaluation import Array, Evaluator, Unknown, as_symbolic
 from docc_sdk.tensor import ArrayBuilder, Tensor, splat, view, whole
@@ -204,9 +206,13 @@ class ModelBuilder(ArrayBuilder):
 
     def settle(self, value: Tensor, uses: int = 1) -> Tensor:
         """An operator's result, for so many readers: folded, left lazy, or else stored."""
-        if value.container or value in self._homes:
+        if value in self._homes or value.part:
             return value
         nodes, element = self._probe(value)
+        if not nodes:  # A long chain of operators would otherwise be a deep chain of calls.
+            value.element = partial(_element, element, _axes(value))
+        if value.container:
+            return value
         reads = self._reads(nodes, element)
         if reads <= self._arrays.keys() and all(extent.is_constant for extent in value.shape):
             sizes = (4 * self._arrays[name].size for name in reads)
@@ -332,6 +338,14 @@ class ModelBuilder(ArrayBuilder):
 
 def _axes(value: Tensor) -> list[str]:
     return [f"axis{axis}'" for axis in range(value.ndim)]
+
+
+def _element(general: Scalar, axes: Sequence[str], index: Index) -> Scalar:
+    def decided(part: Scalar) -> Scalar:
+        return op("select", *part.args) if isinstance(part, Op) and part.name == "select" else part
+
+    values = dict(zip(axes, index, strict=True))
+    return transform(map_symbolic(general, lambda each: each.subs(values)), decided)
 
 
 def _is_small(value: Tensor) -> bool:

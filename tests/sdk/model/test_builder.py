@@ -102,3 +102,14 @@ def test_chains_of_reshapes_and_transposes(data):
         expected = expected.transpose(axes).reshape(shape)
     b.outputs([value])
     np.testing.assert_array_equal(interpret(b.finish(), x)[0], expected)
+
+
+def test_long_chains_of_operators_do_not_recurse():
+    def model(b, x):
+        for step in range(1600):
+            lazy = elementwise(b, Scalar.__neg__, x.dtype, x) if step >= 1100 else x
+            x = b.settle(rearrange(lazy, [1, 0]))
+        return x
+
+    x = floats(2, 3)
+    np.testing.assert_array_equal(run(model, x, target="none"), x)

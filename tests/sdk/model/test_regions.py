@@ -82,3 +82,21 @@ def test_scalars_sizes_from_data_and_guards_cross_functions():
         assert_close(actual, expected * x.sum())
     with pytest.raises(IndexError, match="index 9 is out of bounds"):
         kernel(x, np.array([0, 9, 0]))
+
+
+def test_the_body_of_a_loop_with_a_product_is_cut_and_vectorized():
+    x, w = floats(5, 20), floats(20, 20) / 4
+
+    def model(b, x):
+        state = b.copy(x)
+        with b.loop("step", 0, 7):
+            y = b.stored(products.matmul(b, state, b.constant(w)))
+            b.fill(state, b.stored(normalization.standardize(b, y, [1], 1e-5)[0]))
+        return state
+
+    kernel, expected = docc.compile(build(model, x)), x.astype(np.float64)
+    for _ in range(7):
+        y = expected @ w
+        expected = (y - y.mean(1, keepdims=True)) / np.sqrt(y.var(1, keepdims=True) + 1e-5)
+    assert_close(kernel(x)[0], expected)
+    assert any("add) @host.simd" in str(each) for each in kernel.report.sdfg.functions)

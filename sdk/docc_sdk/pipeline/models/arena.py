@@ -8,7 +8,7 @@ from attrs import define, evolve, field
 
 from docc.analysis import effects
 from docc.builder import SDFGBuilder
-from docc.ir import SDFG, Allocate, DType, Node, Return, View, symbolic
+from docc.ir import SDFG, Allocate, Bind, DType, Node, Return, View, symbolic
 from docc.symbolic import ZERO, Expr, maximum, total
 from docc_sdk.cgen.ownership import is_dense
 
@@ -65,6 +65,7 @@ def _lives(sdfg: SDFG) -> tuple[dict[str, tuple[int, int]], dict[str, list[str]]
     """For each array that can move: its first and last use, and the names that it has."""
     roots: dict[str, str] = {}
     lives: dict[str, tuple[int, int]] = {}
+    held: set[str] = set()
     for position, node in enumerate(sdfg.body):
         if isinstance(node, Allocate):
             array = sdfg.containers[node.container]
@@ -74,11 +75,12 @@ def _lives(sdfg: SDFG) -> tuple[dict[str, tuple[int, int]], dict[str, list[str]]
             if node.base in roots:
                 roots[node.container] = roots[node.base]
         else:
-            for root in {roots[name] for name in effects(node).containers if name in roots}:
+            own = effects(node)
+            for root in {roots[name] for name in own.containers if name in roots}:
                 lives[root] = lives.get(root, (position,))[0], position
-                if isinstance(node, Return):  # A result keeps a buffer of its own.
-                    del lives[root]
+                if not own.kinds.isdisjoint((Bind, Return)):  # It may outlive its last mention.
+                    held.add(root)
     members = defaultdict(list)
     for name, root in roots.items():
         members[root].append(name)
-    return lives, members
+    return {name: life for name, life in lives.items() if name not in held}, members

@@ -20,14 +20,23 @@ from docc.ir import (
     Define,
     For,
     Guard,
+    If,
     Library,
     Map,
     Node,
-    Return,
     View,
 )
 from docc.ir.scalars import memlets
-from docc.ir.traversal import declared, map_symbolic, memlets_written, rewrite, values_read, walk
+from docc.ir.traversal import (
+    bodies,
+    declared,
+    map_symbolic,
+    memlets_written,
+    rewrite,
+    values_read,
+    walk,
+    with_bodies,
+)
 from docc.session import Pass, Session
 from docc.symbolic import Cond, symbol
 from docc_sdk.model.kinds import CONTRACTION, SOFTMAX
@@ -56,47 +65,45 @@ class Outline(Pass):
         options = session.options
         if options.recipe is not None or options.parts or not _is_model(sdfg):
             return sdfg
-        pieces = list(_pieces(sdfg.body))
-        users = Counter(name for piece in pieces for name in _used(piece))
-        b = SDFGBuilder.extending(sdfg)
-        functions = _Functions(b, self.passes, session, list(Facts.on_entry(sdfg).conditions))
-        for piece in pieces:
-            if isinstance(piece, Node):
-                b.append(piece)
-                functions.facts += piece.condition.conjuncts if isinstance(piece, Guard) else ()
-                continue
-            code = []
-            for node in piece:
-                is_shared = isinstance(node, Allocate) and users[node.container] > 1
-                if is_shared or isinstance(node, View):
-                    b.append(node)
-                else:
-                    code.append(node)
-                if is_shared:  # A scalar is passed by its address, as an array without axes.
-                    b.register(evolve(b.containers[str(declared(node))], kind="array"))
-            if not all(isinstance(node, Allocate) for node in code):
-                functions.call(code)
-        return with_arena(b.finish())
+        b, facts = SDFGBuilder.extending(sdfg), list(Facts.on_entry(sdfg).conditions)
+        functions = _Functions(b, self.passes, session, facts, Counter(_uses(sdfg.body)))
+        return with_arena(b.finish(functions.outlined(sdfg.body)))
 
 
 def _is_model(sdfg: SDFG) -> bool:
-    """Whether a program has weights or a model's operators, and is plain enough to be cut."""
+    """Whether a program has weights or a model's operators, and takes no scalars."""
     kinds = {node.kind for node in walk(sdfg.body) if isinstance(node, Library)}
-    if not sdfg.constants and kinds.isdisjoint((CONTRACTION.name, SOFTMAX.name)):
-        return False
-    inside = combined(node for node in sdfg.body if not isinstance(node, Return))
-    has_scalars = any(
-        sdfg.containers[n].kind == "scalar" for n in sdfg.arguments if n in sdfg.containers
+    is_model = bool(sdfg.constants or kinds & {CONTRACTION.name, SOFTMAX.name})
+    given = (sdfg.containers[name] for name in sdfg.arguments if name in sdfg.containers)
+    return is_model and not sdfg.functions and all(each.kind == "array" for each in given)
+
+
+def _is_mapped(node: Node) -> bool:
+    """Whether a node has maps, and no loop outside them."""
+
+    def is_done(inner: Node) -> bool:
+        if isinstance(inner, If):
+            return all(map(is_done, inner.then + inner.otherwise))
+        return isinstance(inner, Map) or not effects(inner).has_loops
+
+    return Map in effects(node).kinds and is_done(node)
+
+
+def _stays(node: Node) -> bool:
+    """Whether a node remains with the caller. The bodies inside it are then cut in their turn."""
+    inside = effects(node)
+    is_mixed = Map in inside.kinds and not _is_mapped(node)
+    return (
+        isinstance(node, Define | Guard) or bool(inside.jumps) or Bind in inside.kinds or is_mixed
     )
-    return inside.kinds.isdisjoint((Bind, Call, Return)) and not has_scalars
 
 
 def _pieces(body: Sequence[Node]) -> Iterator[Node | list[Node]]:
-    """The nodes that stay where they are, and the runs that become functions."""
+    """The nodes that stay, and the runs that become functions."""
     run: list[Node] = []
     nests = 0
     for node in body:
-        stays, is_mapped = isinstance(node, Define | Guard | Return), Map in effects(node).kinds
+        stays, is_mapped = _stays(node), _is_mapped(node)
         if stays or is_mapped or nests >= _MOST_NESTS:
             yield run
             run, nests = [], 0
@@ -108,11 +115,17 @@ def _pieces(body: Sequence[Node]) -> Iterator[Node | list[Node]]:
     yield run
 
 
-def _used(piece: Node | list[Node]) -> list[str]:
-    """What a piece declares or uses. Views stay outside, so their bases count twice."""
-    nodes = [piece] if isinstance(piece, Node) else piece
-    inside = combined(nodes)
-    return [*inside.containers | inside.declares, *(n.base for n in nodes if isinstance(n, View))]
+def _uses(body: Sequence[Node]) -> Iterator[str]:
+    """What each piece declares or uses. Views stay outside, so their bases count twice."""
+    for piece in _pieces(body):
+        nodes = [piece] if isinstance(piece, Node) else piece
+        if isinstance(piece, Node) and bodies(piece):
+            for inner in bodies(piece):
+                yield from _uses(inner)
+            continue
+        inside = combined(nodes)
+        yield from inside.containers | inside.declares
+        yield from (node.base for node in nodes if isinstance(node, View))
 
 
 @define
@@ -122,7 +135,35 @@ class _Functions:
     session: Session
     #: What holds where the next call goes.
     facts: list[Cond]
+    #: How many pieces have each name.
+    users: Counter[str]
     _known: dict[SDFG, SDFG] = field(factory=dict)
+
+    def outlined(self, body: Sequence[Node]) -> tuple[Node, ...]:
+        b, known = self.b, len(self.facts)
+        with b.scope() as scope:
+            for piece in _pieces(body):
+                if isinstance(piece, Node):
+                    b.append(with_bodies(piece, map(self.outlined, bodies(piece))))
+                    self.facts += piece.condition.conjuncts if isinstance(piece, Guard) else ()
+                    continue
+                code = [node for node in piece if not self._declare(node)]
+                if not all(isinstance(node, Allocate) for node in code):
+                    self.call(code)
+        del self.facts[known:]
+        return tuple(scope.nodes)
+
+    def _declare(self, node: Node) -> bool:
+        """Keep a declaration with the caller, if it is not one function's own."""
+        if not isinstance(node, Allocate | View):
+            return False
+        container = self.b.containers[node.container]
+        if isinstance(node, Allocate) and self.users[node.container] < 2:
+            return False
+        if container.kind == "scalar":  # It is passed by its address, as an array without axes.
+            self.b.register(evolve(container, kind="array"))
+        self.b.append(node)
+        return True
 
     def call(self, code: Sequence[Node]) -> None:
         b, inside = self.b, combined(code)
