@@ -19,7 +19,7 @@ aten = torch.ops.aten
 #: PyTorch can decompose these too, though it counts them as core ATen or leaves them out of it.
 _FURTHER = """
     _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional addmv
-    batch_norm_backward dist elu grid_sampler_2d lcm linalg_vector_norm narrow_copy
+    batch_norm_backward dist elu grid_sampler_2d linalg_vector_norm narrow_copy
     native_batch_norm permute_copy tril_indices triu_indices unbind_copy upsample_bicubic2d
     upsample_bilinear2d upsample_trilinear3d view_copy as_strided_copy mish_backward silu_backward
     new_empty_strided

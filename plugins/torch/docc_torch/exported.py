@@ -27,6 +27,7 @@ from docc_torch.translation import Translation
 
 __all__ = ["compile_exported", "load"]
 
+_REMEDY = "docc_torch.compile_exported can run such a program."
 _WRITTEN = (
     OutputKind.BUFFER_MUTATION,
     OutputKind.PARAMETER_MUTATION,
@@ -124,10 +125,7 @@ def load(path: Path) -> SDFG:
     program = _lowered(original)
     graph, weights = program.graph, _weights(program, original)
     if any(spec.kind in _WRITTEN for spec in program.graph_signature.output_specs):
-        raise CompileError(
-            f"{path}: the program writes to its inputs or buffers",
-            remedy="Export the model in eval mode, or use docc_torch.compile_exported.",
-        )
+        raise CompileError(f"{path}: the program writes to its inputs or buffers", remedy=_REMEDY)
     simplify(graph)
     refuse_or_warn(graph, fallback=False)
     inputs, outputs = graph.find_nodes(op="placeholder"), list(graph.output_node().args[0])
@@ -135,8 +133,13 @@ def load(path: Path) -> SDFG:
         raise CompileError(f"{path}: the program returns something other than tensors")
     nodes = [node for node in graph.nodes if node.op not in ("placeholder", "output")]
     samples = [*weights, *map(_sample, inputs[len(weights) :])]
-    region = Region(nodes, inputs, outputs)
-    return Translation(path.stem, region, samples, range(len(weights))).sdfg()
+    translation = Translation(
+        path.stem, Region(nodes, inputs, outputs), samples, range(len(weights))
+    )
+    sdfg = translation.sdfg()
+    if any(kind == "storage" for kind, _ in translation.sources):
+        raise CompileError(f"{path}: the program applies as_strided to an input", remedy=_REMEDY)
+    return sdfg
 
 
 def _lowered(program: ExportedProgram) -> ExportedProgram:

@@ -197,15 +197,47 @@ def _embedding_bag_backward(
     return zeros.index_add(0, indices, rows)
 
 
+@_formula(aten._embedding_bag_per_sample_weights_backward.default)
+def _sample_weights_backward(
+    gradient: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, bags: Tensor, *_: Any
+) -> Tensor:
+    return (functional.pad(gradient, (0, 0, 0, 1))[bags] * weight[indices]).sum(1)
+
+
 @_formula(aten._cdist_forward.default)
 def _distances(first: Tensor, second: Tensor, p: float, compute_mode: int | None) -> Any:
     return torch.linalg.vector_norm(first[..., :, None, :] - second[..., None, :, :], p, -1)
+
+
+def _along_differences(gradient: Tensor, differences: Tensor, p: float, norms: Tensor) -> Tensor:
+    gradient, norms, sizes = gradient[..., None], norms[..., None], differences.abs()
+    if p == 0:
+        return torch.zeros_like(differences)
+    shares = sizes == norms if p == math.inf else (sizes / norms) ** (p - 1)
+    return torch.where(sizes == 0, 0, gradient * differences.sign() * shares)
+
+
+@_formula(aten._cdist_backward.default)
+def _distances_backward(
+    gradient: Tensor, first: Tensor, second: Tensor, p: float, distances: Tensor
+) -> Tensor:
+    differences = first[..., :, None, :] - second[..., None, :, :]
+    return _along_differences(gradient, differences, p, distances).sum(-2)
 
 
 @_formula(aten._pdist_forward.default)
 def _pair_distances(points: Tensor, p: float = 2.0) -> Any:
     first, second = torch.triu_indices(points.shape[0], points.shape[0], 1, device=points.device)
     return torch.linalg.vector_norm(points[first] - points[second], p, -1)
+
+
+@_formula(aten._pdist_backward.default)
+def _pair_distances_backward(
+    gradient: Tensor, points: Tensor, p: float, distances: Tensor
+) -> Tensor:
+    first, second = torch.triu_indices(points.shape[0], points.shape[0], 1, device=points.device)
+    terms = _along_differences(gradient, points[first] - points[second], p, distances)
+    return torch.zeros_like(points).index_add(0, first, terms).index_add(0, second, -terms)
 
 
 @_formula(aten.multinomial.default)
@@ -221,6 +253,24 @@ def _multinomial(
         weights = weights.unsqueeze(-2).expand(*weights.shape[:-1], count, -1)
     speeds = weights.double() / aten.exponential(weights.double())
     return speeds.argmax(-1) if replacement else speeds.topk(count).indices
+
+
+@_formula(aten.masked_scatter_backward.default)
+def _masked_scatter_backward(gradient: Tensor, mask: Tensor, sizes: Sequence[int]) -> Tensor:
+    mask, count = mask.expand_as(gradient).flatten(), math.prod(sizes)
+    places = torch.where(mask, mask.cumsum(0) - 1, count)
+    return gradient.new_zeros(count + 1).index_put([places], gradient.flatten())[:-1].view(sizes)
+
+
+@_formula(*(getattr(aten, f"replication_pad{rank}d_backward").default for rank in (1, 2, 3)))
+def _replication_pad_backward(gradient: Tensor, x: Tensor, pad: Sequence[int]) -> Tensor:
+    for number, before in enumerate(pad[::2]):
+        axis, shape = x.ndim - 1 - number, list(gradient.shape)
+        places = torch.arange(shape[axis], device=x.device) - before
+        shape[axis] = x.shape[axis]
+        sources = places.clamp(0, shape[axis] - 1)
+        gradient = gradient.new_zeros(shape).index_add(axis, sources, gradient)
+    return gradient
 
 
 @_formula(aten._trilinear.default)

@@ -147,7 +147,7 @@ class Translation:
             if sizes.find(size) is not None:
                 continue
             hint = str(size) if size.is_Symbol else "n"
-            if position is None and not self._frozen_only(size):
+            if position is None and not self._is_of_constant(size):
                 sizes.bind(size, b.dimension(hint, sample))
             elif position is None:
                 sizes.bind(size, expr(sample))
@@ -157,8 +157,7 @@ class Translation:
         for position, (node, sample) in enumerate(inputs):
             self._values[node] = self._input(position, node, sample)
 
-    def _frozen_only(self, size: Any) -> bool:
-        """Whether a size is the extent of a constant."""
+    def _is_of_constant(self, size: Any) -> bool:
         tensors = (example(self._region.inputs[position]) for position in self._frozen)
         return any(size == formula(n) for tensor in tensors for n in tensor.shape)
 
@@ -194,8 +193,6 @@ class Translation:
             return self._constant(value, node.name) if torch.is_tensor(value) else value
         if is_item(node):
             return self._values[node.all_input_nodes[0]][node.args[1]]
-        if isinstance(traced, torch.SymInt) and (size := self.sizes.find(traced)) is not None:
-            return size
         entry = lookup(node)
         assert entry is not None
         values = map_arg(tuple(arguments(node).values()), self._argument)
@@ -217,8 +214,12 @@ class Translation:
 
     def _placed(self, node: Node, value: Any) -> Any:
         traced = example(node)
-        if isinstance(traced, torch.SymInt) and self.sizes.find(traced) is None:
-            self.sizes.bind(traced, expr(value))
+        if isinstance(traced, torch.SymInt):
+            if (simpler := self.sizes.find(traced)) is None:
+                self.sizes.bind(traced, expr(value))
+            elif expr(value).symbols <= self.b.samples.keys():
+                # For other values, PyTorch's formula may rest on an assertion that is yet to come.
+                return simpler
         if not isinstance(traced, torch.Tensor) or not isinstance(value, Tensor):
             return value
         self._check(value, traced)

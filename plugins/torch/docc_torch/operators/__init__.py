@@ -29,6 +29,7 @@ from docc_torch.operators import (  # noqa: F401  (they fill the table)
     reductions,
     resampling,
     shapes,
+    special,
     windows,
 )
 from docc_torch.operators.table import OPERATORS, Operator

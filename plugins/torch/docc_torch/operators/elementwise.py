@@ -111,6 +111,7 @@ _simple(_both("copysign"), "copysign")
 _simple("abs", "abs", promotes=True, complex=True)
 _simple("round", partial(_rounded, "rint"))
 _simple("sign", _sign)
+_simple("lcm", lambda x, y: op("abs", op("truncdiv", x, op("gcd", x, y)) * y))
 _simple(
     "signbit", lambda x: op("signbit", x) if x.dtype.is_float else op("lt", x, 0), promotes=True
 )

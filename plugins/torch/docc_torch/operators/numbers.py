@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from docc.ir import DType, Scalar, cast, op, symbolic
-from docc.symbolic import TRUE, Cond, Expr, equal, expr, maximum, minimum, select, total
+from docc.symbolic import TRUE, Cond, Expr, equal, expr, maximum, minimum, product, select, total
 from docc_sdk.tensor import Tensor
 from docc_torch.nodes import example
 from docc_torch.operators.table import Call, Number, number, register
@@ -39,11 +39,9 @@ def _is_float(value: Number) -> bool:
 
 
 def _size(value: Any) -> Expr:
-    return (
-        select(value, 1, 0)
-        if isinstance(value, Cond)
-        else expr(int(value) if isinstance(value, bool) else value)
-    )
+    if isinstance(value, Cond):
+        return select(value, 1, 0)
+    return value if isinstance(value, Expr) else expr(int(value))
 
 
 def _truth(value: Any) -> Cond:
@@ -56,7 +54,7 @@ def _result(c: Call, value: Scalar) -> Number:
         return c.b.condition(value)
     if traced.endswith("int"):
         return c.b.integer(cast(value, DType.INT64), "number")
-    return c.b.hold(cast(value, DType.FLOAT64), "number") if not isinstance(value, Expr) else value
+    return c.b.hold(cast(value, DType.FLOAT64), "number")
 
 
 def _binary(name: str, on_sizes: Callable[[Expr, Expr], Expr | Cond] | None, scalar: str) -> None:
@@ -70,6 +68,8 @@ def _binary(name: str, on_sizes: Callable[[Expr, Expr], Expr | Cond] | None, sca
         if scalar in ("and", "or") and isinstance(x, Cond | bool) and isinstance(y, Cond | bool):
             return _truth(x) & _truth(y) if scalar == "and" else _truth(x) | _truth(y)
         is_float = _is_float(x) or _is_float(y) or scalar == "div"
+        if scalar == "pow" and not is_float and isinstance(y, int) and 0 <= y <= 8:
+            return product([_size(x)] * y)
         if on_sizes and not is_float:
             return on_sizes(_size(x), _size(y))
         dtype = DType.FLOAT64 if is_float else DType.INT64

@@ -14,6 +14,7 @@ from docc_sdk.tensor import Tensor
 from docc_torch.operators.table import Call, Number, number, register
 
 Sizes = Sequence[ExprLike]
+_PADDINGS: Sequence[resampling.Padding] = ("zeros", "border", "reflection")
 
 
 def _widths(x: Tensor, pad: Sizes) -> list[tuple[Expr, Expr]]:
@@ -39,6 +40,16 @@ def _continued(name: str, mode: str) -> None:
 
 _continued("reflection", "reflect")
 _continued("replication", "edge")
+
+
+@register("grid_sampler_3d")
+def _grid_sample(
+    c: Call, x: Tensor, grid: Tensor, interpolation: int, padding: int, align_corners: bool
+) -> Tensor:
+    kernel = (resampling.LINEAR, None)[interpolation]
+    return resampling.grid_sample(
+        c.b, x, grid, kernel, _PADDINGS[padding], align_corners=align_corners, rounds_last=True
+    )
 
 
 def _antialiased(name: str, kernel: Filter) -> None:
