@@ -27,6 +27,9 @@ class Kernel(ABC):
     report: Report | None = None
     #: Whether it takes arrays that are on its device, through DLPack.
     takes_device_arrays: bool = False
+    #: On a simulator, whose own time means nothing: the cost of the last call by the simulator's
+    #: counts, scaled like seconds. A tuner takes it in place of the time.
+    cost: float | None = None
 
     @property
     @abstractmethod

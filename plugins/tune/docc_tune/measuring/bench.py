@@ -43,13 +43,16 @@ class Bench:
         #: The default kernel, and the seconds of one of its calls.
         self.default: Ticket | None = None
         self.seconds = 0.0
+        #: How long that call takes, if its seconds are a simulator's cost.
+        self._simulating = 0.0
         self._process: subprocess.Popen[bytes] | None = None
         self._is_ready = False
 
     def set_default(self, ticket: Ticket) -> None:
         self.close()
         self.default = None
-        self.seconds = self._ask("expect", ticket, self._left())
+        self.seconds, elapsed = self._ask("expect", ticket, self._left())
+        self._simulating = 0.0 if elapsed == self.seconds else elapsed
         self.default = ticket
         if self.seconds < _LONG:
             self.seconds = statistics.median(self.race([ticket], _GLANCE, 3)[0])
@@ -88,7 +91,8 @@ class Bench:
             self._connection.close()
 
     def _limit(self) -> float:
-        return max(_PATIENCE * self.seconds, _LEAST_LIMIT) if self.default else self._left()
+        usual = max(self.seconds, self._simulating)
+        return max(_PATIENCE * usual, _LEAST_LIMIT) if self.default else self._left()
 
     def _left(self) -> float:
         return min(max(self.deadline - time.monotonic(), 0), 1e6)

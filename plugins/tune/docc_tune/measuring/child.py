@@ -43,8 +43,8 @@ class Server:
         self._memory, self._changed = Memory(snapshot), None
         self._comparison = Comparison(0.0 if strict else None)
 
-    def expect(self, ticket: Ticket, limit: float) -> float:
-        """Run the default, whose effects all others must have."""
+    def expect(self, ticket: Ticket, limit: float) -> tuple[float, float]:
+        """Run the default, whose effects all others must have. Gives its cost and its time."""
         seconds, result = self._call(ticket, limit)
         self._expected = copy.deepcopy(self._effects(result))
         self._changed = self._memory.changed()
@@ -54,7 +54,7 @@ class Server:
             resource.setrlimit(
                 resource.RLIMIT_AS, (most, resource.getrlimit(resource.RLIMIT_AS)[1])
             )
-        return seconds
+        return seconds, self._elapsed
 
     def check(self, ticket: Ticket, limit: float) -> float:
         seconds, result = self._call(ticket, limit)
@@ -101,7 +101,8 @@ class Server:
         try:
             start = time.perf_counter()
             result = kernel(*arguments)
-            return time.perf_counter() - start, result
+            self._elapsed = time.perf_counter() - start
+            return self._elapsed if kernel.cost is None else kernel.cost, result
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
