@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from docc.ir import DType, Library, Scalar, cast, op, symbolic
+from docc.ir import DType, Library, Scalar, cast, const, op, symbolic
 from docc.symbolic import ONE, ZERO, product, symbol
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.kinds import SOFTMAX
@@ -24,7 +24,8 @@ def reduced(
     is_long = not (count.is_constant and count.constant <= _SHORT_SUM)
     value = widened(value)
     if operator == "add" and is_long and value.dtype.bits == 32 and value.dtype.is_float:
-        result = astype(reduce(b, operator, astype(value, DType.FLOAT64), axes), value.dtype)
+        wide, zero = astype(value, DType.FLOAT64), const(0, value.dtype)
+        result = astype(reduce(b, operator, wide, axes, initial=zero), value.dtype)
     else:
         result = reduce(b, operator, value, axes, widen=False)
     kept = iter(range(result.ndim))

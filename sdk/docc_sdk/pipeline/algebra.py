@@ -55,6 +55,8 @@ def _is_power_of_two(number: float) -> bool:
 
 def _cast(value: Op) -> Scalar:
     (inner,), dtype = value.args, value.dtype
+    if isinstance(inner, Const) and inner.dtype.is_float and dtype.is_float and not inner.value:
+        return const(inner.value, dtype)
     if isinstance(inner, Const) or inner.dtype is dtype:
         return cast(inner, dtype)
     if isinstance(inner, Op) and inner.name == "cast" and inner.args[0].dtype is dtype:

@@ -44,6 +44,8 @@ def reduce(
     if operator == "add" and widen and value.ndim and value.order[-1] in axes:
         dtype = _WIDER.get(dtype, dtype)
     neutral = const(identity(operator, dtype), dtype)
+    if initial is None and (value.dtype, dtype) == (DType.FLOAT32, DType.FLOAT64):
+        initial = const(0, value.dtype)  # This tells a target that nobody has asked for float64.
     first = neutral if initial is None else cast(initial, dtype)
     where = where and broadcast(b, where, value.shape)
     result = b.copy(splat(first, shape), operator, order) if kept else None
