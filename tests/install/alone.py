@@ -25,10 +25,10 @@ def twice(a):
     a *= 2.0
 
 
-def built_sdfg():
+def built_sdfg(dtype=docc.DType.FLOAT64):
     builder = docc.SDFGBuilder("twice")
     size = builder.symbol("n")
-    a = builder.argument("a", docc.DType.FLOAT64, [size])
+    a = builder.argument("a", dtype, [size])
     with builder.loop("i", 0, size) as i:
         builder.assign(a[i], a[i] * 2.0)
     return builder.finish()
@@ -97,6 +97,10 @@ def riscv():
         assert "__riscv_vsetvl" in "".join(docc.Compiler().emit(built_sdfg(), "riscv").values())
 
 
+def tenstorrent():
+    assert "@ttl.compute()" in docc.compile(built_sdfg(docc.DType.FLOAT32), "tenstorrent").source
+
+
 def cuda():
     kernel = docc.compile(built_sdfg(), "cuda")
     assert Path(kernel.cubin).read_bytes().startswith(b"\x7fELF")
@@ -153,6 +157,7 @@ CHECKS = {
     "docc-riscv": riscv,
     "docc-scratchpad": lambda: check_target("scratchpad"),
     "docc-sdk": sdk,
+    "docc-tenstorrent": tenstorrent,
     "docc-torch": torch,
     "docc-tune": tune,
 }

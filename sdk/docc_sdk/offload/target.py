@@ -30,7 +30,7 @@ from docc_sdk.offload.placement import Place
 from docc_sdk.offload.scheduler import DeviceSchedule
 from docc_sdk.offload.transfers import InsertTransfers
 from docc_sdk.pipeline.lowering import ExpandLibraries
-from docc_sdk.pipeline.replay import Replay
+from docc_sdk.pipeline.replay import Replay, Scheduler
 from docc_sdk.pipeline.simplify import Simplify
 
 __all__ = ["OffloadTarget", "to_device"]
@@ -72,13 +72,17 @@ class OffloadTarget(NativeTarget):
     def device(self) -> Device:
         return Device(self.grid or f"{self.name}.grid", self.block, self.refuses)
 
+    def scheduler(self, device: Device) -> Scheduler:
+        """What makes kernels of loops when there is no recipe."""
+        return DeviceSchedule(device, self.has_routine)
+
     def passes(self, session: Session) -> Sequence[Pass]:
         device = self.device()
         kinds = tuple(filter(None, (device.grid, device.block)))
         return [
             _Expand(self, is_final=False),
             Simplify(),
-            Replay(DeviceSchedule(device, self.has_routine), device=kinds),
+            Replay(self.scheduler(device), device=kinds),
             _Expand(self, is_final=True),
             Place(device),
             InsertTransfers(device),

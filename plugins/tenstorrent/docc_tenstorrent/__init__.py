@@ -1,0 +1,17 @@
+"""The Tenstorrent back end. Every process imports this, so each name is imported on first use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from docc_sdk.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from docc_tenstorrent.runtime.kernel import HostWarning
+    from docc_tenstorrent.runtime.records import recording
+
+__all__ = ["HostWarning", "recording"]
+
+__getattr__ = lazy_names(
+    __name__, {"HostWarning": "runtime.kernel", "recording": "runtime.records"}
+)
