@@ -83,7 +83,10 @@ class FunctionBuilder(ModelBuilder):
         return self.findings.sizes.get(name) or self.dimension(name, _LEAST_LIMIT)
 
     def expect(self, condition: Cond, *, retry: bool = True) -> bool:
-        return self.facts.proves(condition)
+        return all(
+            (part.kind == "ge" and self.interval(part.expr)[0] >= 0) or self.facts.proves(part)
+            for part in condition.conjuncts
+        )
 
     def require(self, condition: Cond, error: str, message: str, *values: ExprLike) -> None:
         if condition is FALSE:
@@ -93,9 +96,10 @@ class FunctionBuilder(ModelBuilder):
                 continue
             if self.facts.proves(~part):
                 raise Raises(error, message, *values)
-            if not self.facts.proves(part):
+            if not self.expect(part):
                 self._check_on_entry(part)
-        self.guard(condition, error, message, *values)
+        if not self.expect(condition):
+            self.guard(condition, error, message, *values)
 
     def check(self, condition: Cond, error: str, message: str, *values: ExprLike) -> None:
         """Like `require`, where a certain failure in code that may never run is no refusal."""
@@ -104,7 +108,7 @@ class FunctionBuilder(ModelBuilder):
 
     def exists(self, size: Expr) -> None:
         """Note the number of elements of a tensor. A product of some of its factors is small."""
-        if len(size.terms) == 1 and not size.constant and size not in self._sizes:
+        if len(self.scopes) == len(size.terms) == 1 and not size.constant:
             self._sizes[size] = Counter(size.terms[0][0])
 
     def fits(self, value: Expr, limits: Interval = INT64) -> bool:

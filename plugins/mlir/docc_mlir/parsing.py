@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import resource
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,13 @@ from docc_mlir.syntax import refusal, together
 _FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
 _FROM_PYTORCH = "torchdynamo-export-to-torch-backend-pipeline"
 _TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
-#: The other way to linalg, which also takes IREE's own globals.
+#: The other way to linalg, which takes IREE's own globals and some more operators.
 _TO_IREE = "torch-to-iree{emit-async-entry-points=false}"
 _OLD_OPSET = "If the model's opset is old, import it with `iree-import-onnx --opset-version 17`."
 _BYTECODE = b"ML\xefR"
 _LONGEST_MESSAGE = 300
+#: Some of IREE's rewrites never end. It gets so many bytes, and so many for each that it reads.
+_MEMORY, _MEMORY_PER_BYTE = 1 << 30, 16
 
 
 def parse(path: Path) -> Any:
@@ -50,11 +54,14 @@ def lowered(path: Path, module: Any) -> Any:
     module.operation.walk(note)
     if dialects.isdisjoint(["torch", "onnx"]):
         return module
-    if "util" in dialects:
-        passes = f"{_FROM_ONNX},{_TO_IREE}" if "onnx" in dialects else _TO_IREE
-    else:
-        passes = f"{_FROM_ONNX if 'onnx' in dialects else _FROM_PYTORCH},{_TO_LINALG}"
-    return _parsed(path, _optimized(path, passes, _OLD_OPSET if "onnx" in dialects else ""))
+    is_onnx = "onnx" in dialects
+    usual = f"{_FROM_ONNX if is_onnx else _FROM_PYTORCH},{_TO_LINALG}"
+    try:
+        return _parsed(path, _optimized(path, usual, _OLD_OPSET if is_onnx else ""))
+    except CompileError:
+        with suppress(CompileError):
+            return _parsed(path, _optimized(path, f"{_FROM_ONNX}," * is_onnx + _TO_IREE))
+        raise
 
 
 def located(location: Any) -> Location | None:
@@ -90,18 +97,22 @@ def _optimized(path: Path, passes: str, remedy: str = "") -> bytes:
     file = f"./{path}" if str(path).startswith(("-", "@")) else str(path)
     options = [f"--pass-pipeline=builtin.module({passes})", "--mlir-disable-threading"]
     command = [find_tool("iree-opt"), file, *options, "--emit-bytecode"]
-    done = subprocess.run(command, capture_output=True, check=False, stdin=subprocess.DEVNULL)
-    if not done.returncode:
-        return done.stdout
+    limit = _MEMORY + _MEMORY_PER_BYTE * path.stat().st_size
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        with suppress(OSError, AttributeError):  # It has ended already, or this is not Linux.
+            resource.prlimit(process.pid, resource.RLIMIT_DATA, (limit, limit))
+        output, complaints = process.communicate()
+    if not process.returncode:
+        return output
     subject = "IREE cannot lower this to linalg" if passes else "the bytecode is damaged"
     pattern = r"^(?:(\S.*?):(\d+):(\d+): |\S.*?: )?error: (.*)"
     errors = []
     for name, line, column, message in dict.fromkeys(
-        re.findall(pattern, done.stderr.decode(errors="replace"), re.MULTILINE)
+        re.findall(pattern, complaints.decode(errors="replace"), re.MULTILINE)
     ):
         place = Location(name, int(line), int(column)) if line and int(line) else None
         errors.append(refusal(str(path), place, f"{subject}: {_brief(message)}", remedy))
-    ending = f"{subject}: iree-opt ended with status {done.returncode}"
+    ending = f"{subject}: iree-opt crashed or ran out of memory (status {process.returncode})"
     raise together(errors or [refusal(str(path), None, ending, remedy)])
 
 

@@ -30,12 +30,13 @@ def _attempt(function: Function, findings: Findings) -> SDFG:
     pairs = enumerate(zip(function.body.arguments, function.parameters, strict=True))
     arguments = [_argument(b, f"arg{number}", each.type, dtype) for number, (each, dtype) in pairs]
     b.assume(all_of(findings.conditions))
-    results = [
-        astype(splat(item) if isinstance(item, Scalar) else item.tensor(b), dtype)
-        for item, dtype in zip(
-            Frame(b).run(function.body, arguments), function.results, strict=True
-        )
-    ]
+    body, results = function.body, []
+    items = Frame(b).run(body, arguments)
+    for value, item, dtype in zip(body.yielded, items, function.results, strict=True):
+        b.location = (body.definition(value) or body.operations[-1]).location
+        result = astype(splat(item) if isinstance(item, Scalar) else item.tensor(b), dtype)
+        results.append(b.stored(result, "output", range(result.ndim)))
+    b.location = body.operations[-1].location
     b.outputs(results)
     return b.finish()
 

@@ -48,6 +48,7 @@ def test_generics_with_any_maps(target):
     )
     one, copy, x_in = "%a: f32, %o: f32", "linalg.yield %a : f32", {"x": M}
     four = "%a: f32, %b: f32, %o: f32, %p: f32"
+    pairs = {"x": M, "roots": V}, {"x": M, "turned": M}
     outputs = {"lows": V, "places": "<?xindex>"}
     body = f"""{SIZES}
     %places = tensor.splat %c0[%rows] : <?xindex>
@@ -58,7 +59,7 @@ def test_generics_with_any_maps(target):
     %roots = math.exp %y : {V}
     %ra:2 = {generic("i, j: i, j; i; i", x_in, outputs, one + ", %p: index", largest)}
     %rb = {generic("i, j: i, j; i", x_in, {"y": V}, one, horner)}
-    %rc:2 = {generic("i, j: i, j; i; i, j; j, i", {"x": M, "roots": V}, {"x": M, "turned": M}, four, both)}
+    %rc:2 = {generic("i, j: i, j; i; i, j; j, i", *pairs, four, both)}
     %rd = {generic("i: i; i, i", {"y": V}, {"square": M}, one, copy)}
     %re = {generic("i: i, i; ", {"rd": M}, {"cell": "<f32>"}, one, accumulating("arith.mulf"))}
     %rf = {generic("i: i floordiv 3, i mod 3; i", x_in, {"six": "<6xf32>"}, one, copy)}
@@ -195,13 +196,14 @@ def decomposed(top="%lows", terms="%x", axis="i"):
         arguments = "%a: f32, %b: f32, %o: f32"
         return generic(f"i, j: i, j; {axis}; i, j", operands, {"x": M}, arguments, last)
 
+    divide = "%q = arith.divf %a, %b : f32\nlinalg.yield %q : f32"
     shift = "%d = arith.subf %a, %b : f32\n%e = math.exp %d : f32\nlinalg.yield %e : f32"
     return f"""{SIZES}
     %other = arith.negf %x : {M}
     %top = linalg.reduce {{arith.maximumf}} ins({terms} : {M}) outs({top} : {V}) dimensions = [1]
     %weights = {combining("top", "%x", shift)}
     %sum = linalg.reduce {{arith.addf}} ins(%weights : {M}) outs(%zeros : {V}) dimensions = [1]
-    %r = {combining("sum", "%weights", "%q = arith.divf %a, %b : f32" + chr(10) + "linalg.yield %q : f32")}
+    %r = {combining("sum", "%weights", divide)}
     """
 
 

@@ -43,11 +43,9 @@ def test_shapes_and_slices():
     %rank = tensor.rank %any : <?x?xf32>
     %many = tensor.from_elements MANY : <3x6xindex>
     """.replace("MANY", ", ".join(["%n", "%m", "%c4"] * 6))
-    types = {
-        **{"c": "<?x2xf32>", "r": "<2x?x3xf32>", "column": "<?xf32>", "put": "<?x6xf32>"},
-        **{"one": "<?x6xf32>", "j": "<?x9xf32>", "p": "<?x7xf32>", "q": "<?x3xindex>"},
-        **{"l": "<?x2xf32>", "any": "<?x?xf32>", "rank": "index", "many": "<3x6xindex>"},
-    }
+    types = {"c": "<?x2xf32>", "r": "<2x?x3xf32>", "column": "<?xf32>", "put": "<?x6xf32>"}
+    types |= {"one": "<?x6xf32>", "j": "<?x9xf32>", "p": "<?x7xf32>", "q": "<?x3xindex>"}
+    types |= {"l": "<?x2xf32>", "any": "<?x?xf32>", "rank": "index", "many": "<3x6xindex>"}
     run = kernel("%x: <?x6xf32>", body, types)
     for n in 2, 5:
         x = floats(n, 6)

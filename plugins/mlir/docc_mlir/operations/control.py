@@ -56,8 +56,8 @@ def _cases(
         then, otherwise = (partial(lambda run: _as_tensors(b, run()), run) for run in branches)
         return _from_tensors(op.results, choose(b, test, then, otherwise))
     cells = [b.variable("chosen", const(0, each.type.dtype)) for each in op.results]
-    for enter, run in zip((partial(b.when, test), b.otherwise), branches, strict=True):
-        with enter():
+    for branch, run in zip((b.when(test), b.otherwise()), branches, strict=True):
+        with branch:
             for cell, item in zip(cells, run(), strict=True):
                 assert isinstance(item, Scalar)
                 b.assign(cell, item)

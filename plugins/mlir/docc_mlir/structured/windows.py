@@ -100,7 +100,7 @@ def convolved(
     groups = ONE if group is None else whole.extents[group]
     if not (groups.is_constant and groups.constant and output.item.dtype.is_float):
         return None
-    channels = [x for x in (group, channel) if x is not None]
+    channels: list[int | None] = [x for x in (group, channel) if x is not None]
     value, window = sliding.arranged(b, [batch, *(channels or [None])], 0)
     assert isinstance(kernel.item, Array)
     axes = [None if x is None else own.index(x) for x in (group, feature, channel, *sliding.taps)]
