@@ -19,7 +19,8 @@ def as_array(tensor: torch.Tensor) -> Array:
     """A read-only view that keeps the tensor alive, or if need be a copy. bfloat16 is uint16."""
     tensor = tensor.resolve_conj().resolve_neg()
     if tensor.data_ptr() % tensor.element_size():
-        moved = tensor.new_empty(0).set_(tensor.untyped_storage().clone())
+        storage: Any = tensor.untyped_storage()
+        moved = tensor.new_empty(0).set_(storage.clone())
         tensor = moved.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
     return _view(tensor, tensor)
 

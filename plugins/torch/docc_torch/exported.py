@@ -20,6 +20,7 @@ from docc.ir import SDFG
 from docc_torch.decompositions import decompositions
 from docc_torch.graphs import compile_graph
 from docc_torch.nodes import example
+from docc_torch.nodes import results as returned
 from docc_torch.options import Options
 from docc_torch.partition import Region, refuse_or_warn
 from docc_torch.rewrites import simplify
@@ -128,7 +129,7 @@ def load(path: Path) -> SDFG:
         raise CompileError(f"{path}: the program writes to its inputs or buffers", remedy=_REMEDY)
     simplify(graph)
     refuse_or_warn(graph, fallback=False)
-    inputs, outputs = graph.find_nodes(op="placeholder"), list(graph.output_node().args[0])
+    inputs, outputs = graph.find_nodes(op="placeholder"), returned(graph)
     if not all(isinstance(each, Node) for each in outputs):
         raise CompileError(f"{path}: the program returns something other than tensors")
     nodes = [node for node in graph.nodes if node.op not in ("placeholder", "output")]
@@ -147,7 +148,8 @@ def _lowered(program: ExportedProgram) -> ExportedProgram:
         raise TypeError(f"expected an ExportedProgram, not {type(program).__name__}")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # About PyTorch's own use of its pytrees.
-        return program.run_decompositions(dict(decompositions()))
+        lowered: ExportedProgram = program.run_decompositions(dict(decompositions()))
+    return lowered
 
 
 def _weights(program: ExportedProgram, original: ExportedProgram) -> list[torch.Tensor]:

@@ -49,7 +49,7 @@ def _attention_backward(
     factor = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
 
     def grouped(tensor: Tensor) -> Tensor:
-        return tensor.to(wide).unflatten(1, (heads, -1))
+        return torch.unflatten(tensor.to(wide), 1, (heads, -1))
 
     gradient, query, key, value, result = map(grouped, (gradient, query, key, value, result))
     scores = (query @ key.mT).flatten(1, 2) * factor
@@ -84,7 +84,7 @@ def _multi_head_attention(
     """The fast path of `nn.MultiheadAttention`. A mask hides the places where it is not zero."""
     parts = zip((query, key, value), weight.chunk(3), bias.chunk(3), strict=True)
     query, key, value = (
-        functional.linear(*each).unflatten(-1, (heads, -1)).transpose(1, 2) for each in parts
+        torch.unflatten(functional.linear(*each), -1, (heads, -1)).transpose(1, 2) for each in parts
     )
     scores = query @ key.mT * (1 / math.sqrt(width // heads))
     if mask is not None:
@@ -113,7 +113,8 @@ def _encoder_layer(
 ) -> Tensor:
     """The fast path of `nn.TransformerEncoderLayer`."""
     first_norm, second_norm, wider, narrower = (rest[k : k + 2] for k in range(0, 8, 2))
-    mask, mask_type = (*rest[8:], *(mask, mask_type)[len(rest) - 8 :])
+    mask = rest[8] if len(rest) > 8 else mask
+    mask_type = rest[9] if len(rest) > 9 else mask_type
 
     def attend(x: Tensor) -> Tensor:
         weights = weight, bias, out_weight, out_bias
@@ -271,6 +272,12 @@ def _replication_pad_backward(gradient: Tensor, x: Tensor, pad: Sequence[int]) -
         sources = places.clamp(0, shape[axis] - 1)
         gradient = gradient.new_zeros(shape).index_add(axis, sources, gradient)
     return gradient
+
+
+@_formula(aten.put.default)
+def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    updated = x.flatten().index_put((index.flatten(),), source.flatten(), accumulate)
+    return updated.view(x.shape)
 
 
 @_formula(aten._trilinear.default)

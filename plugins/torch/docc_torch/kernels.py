@@ -111,8 +111,8 @@ class CompiledRegion:
         kernel = docc.compile(sdfg, self._options.target, strict=self._options.strict)
         kernel.report = None  # It would keep all constants in memory a second time.
         variants.append(_Variant(kernel, sources))
-        if ticket := kernel.ticket:
-            data = marshal.dumps([*records, (dict(ticket), sources)][-_RECORDS_KEPT:])
+        if kernel.ticket:
+            data = marshal.dumps([*records, (dict(kernel.ticket), sources)][-_RECORDS_KEPT:])
             with suppress(OSError):  # A full disk costs a later process time, and this one nothing.
                 Cache().store(key, lambda to: (to / "records").write_bytes(data), replace=True)
         return kernel(*self._arguments(sources, inputs))
@@ -121,12 +121,13 @@ class CompiledRegion:
         """All that the translation reads, apart from the sizes that a kernel checks itself."""
         region, options = self._region, self._options
         numbers = {node: (k,) for k, node in enumerate([*region.inputs, *region.nodes])}
+        is_strided = any("as_strided" in name_of(node) for node in region.nodes)
         yield repr((self._name, options.target, options.strict, len(inputs)))
         yield repr([(numbers[node], node in region.loose) for node in region.outputs])
         for position, (node, value) in enumerate(zip(region.inputs, inputs, strict=True)):
             yield _metadata(example(node))
             if position in frozen:
-                yield _contents(value)
+                yield _metadata(value) + _contents(whole_storage(value) if is_strided else value)
             elif isinstance(value, torch.Tensor):
                 yield repr(layout(node, value))
         yield from _statements(region.nodes, numbers)
@@ -182,5 +183,5 @@ def _metadata(value: Any) -> str:
 
 
 def _contents(tensor: torch.Tensor) -> str:
-    data = np.ascontiguousarray(as_array(whole_storage(tensor)))
-    return f"{_metadata(tensor)} {hashlib.sha256(data.view(np.uint8)).hexdigest()}"
+    data = np.ascontiguousarray(as_array(tensor)).reshape(-1).view(np.uint8)
+    return f"{_metadata(tensor)} {hashlib.sha256(data.data).hexdigest()}"

@@ -25,6 +25,7 @@ __all__ = [
     "location",
     "name_of",
     "order_of",
+    "results",
     "subgraphs",
     "tensors_of",
 ]
@@ -58,6 +59,8 @@ def formula(value: Any) -> Any:
 def name_of(node: Node) -> str:
     """The name of a node's operator, such as ``aten.add.Tensor``."""
     target = node.target
+    if str(target).startswith("auto_functionalized"):  # It wraps an operator that writes.
+        return f"{node.args[0]} ({target})"
     if isinstance(target, torch._ops.OpOverload):
         return str(target).removesuffix(".default")
     return str(getattr(target, "__name__", target))
@@ -66,6 +69,12 @@ def name_of(node: Node) -> str:
 def attribute(node: Node) -> Any:
     """The tensor or the graph module that a ``get_attr`` node stands for."""
     return operator.attrgetter(str(node.target))(node.graph.owning_module)
+
+
+def results(graph: Graph) -> list[Any]:
+    """The nodes and constants that a graph returns."""
+    returned: Any = graph.output_node().args[0]
+    return list(returned) if isinstance(returned, list | tuple) else [returned]
 
 
 def subgraphs(node: Node) -> list[Graph]:

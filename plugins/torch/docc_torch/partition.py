@@ -22,10 +22,12 @@ from docc_torch.nodes import (
     SYMBOLIC,
     attribute,
     example,
+    formula,
     is_item,
     location,
     name_of,
     order_of,
+    results,
     tensors_of,
 )
 from docc_torch.operators import is_size_arithmetic, is_view, objection
@@ -94,7 +96,7 @@ class Partition:
             if node in self._outside:
                 for each in node.all_input_nodes:
                     self._demand(each, exact=True)
-        for number, node in enumerate(module.graph.output_node().args[0]):
+        for number, node in enumerate(results(module.graph)):
             if isinstance(node, Node):
                 self._demand(node, exact=saved is None or number < saved)
         for region in self.regions:
@@ -126,9 +128,11 @@ class Partition:
 
         def run(region: Region) -> None:
             if kernel := pending.pop(region, None):
-                results = graph.call_function(operator.call, (kernel, [*map(value, region.inputs)]))
+                returned = graph.call_function(
+                    operator.call, (kernel, [*map(value, region.inputs)])
+                )
                 for number, output in enumerate(region.outputs):
-                    values[output] = graph.call_function(operator.getitem, (results, number))
+                    values[output] = graph.call_function(operator.getitem, (returned, number))
 
         for node in nodes:
             if node in self._foreign:
@@ -165,9 +169,8 @@ class Partition:
             return is_view(node)
         base = base_of(node)
         tensor = example(base)
-        return base in self._outside or (
-            order_of(tensor)[1] and str(tensor.storage_offset()) == "0"
-        )
+        is_whole = order_of(tensor)[1] and formula(tensor.storage_offset()) == 0
+        return base in self._outside or is_whole
 
     def _demand(self, node: Node, *, exact: bool) -> None:
         """Make a value available to the caller, with `exact` in the layout of eager mode."""

@@ -36,7 +36,7 @@ def _share_repeats(graph: Graph) -> None:
     """Each layer of a transformer works out the same mask, for example."""
     # Results that are equal must still not share their memory.
     returned = {base_of(node) for node in graph.output_node().all_input_nodes}
-    returned.update([node.args[0] for node in returned if is_item(node)])
+    returned.update([node.all_input_nodes[0] for node in returned if is_item(node)])
     first: dict[object, Node] = {}
     for node in list(graph.nodes):
         entry = lookup(node)

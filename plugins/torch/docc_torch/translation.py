@@ -10,7 +10,6 @@ import torch
 from attrs import evolve
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
-from torch.utils._pytree import tree_leaves
 
 from docc.errors import CompileError
 from docc.ir import SDFG, DType, Return, Scalar, const, dense_strides
@@ -30,6 +29,7 @@ from docc_torch.nodes import (
     location,
     name_of,
     order_of,
+    results,
 )
 from docc_torch.operators import lookup
 from docc_torch.operators.table import Call, number
@@ -84,7 +84,7 @@ class Translation:
         self._values.update(zip(graph.find_nodes(op="placeholder"), operands, strict=True))
         self._translate([node for node in graph.nodes if node.op not in ("placeholder", "output")])
         self.sizes, self._storages, self._uses = outer
-        return [self._values[node] for node in tree_leaves(graph.output_node().args)]
+        return [self._values[node] for node in results(graph)]
 
     def _translate(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
@@ -260,14 +260,14 @@ class Translation:
         # The stride of an axis of length 1 is arbitrary, but PyTorch reads a memory format from it.
         ending = b.scopes[-1].nodes.pop()
         assert isinstance(ending, Return)
-        results: list[Any] = list(ending.results)
+        arrays: list[Any] = list(ending.results)
         for position, node in enumerate(outputs):
-            result = results[position]
+            result = arrays[position]
             if ONE in result.shape and node not in self._region.loose:
                 axes = zip(result.shape, result.strides, example(node).stride(), strict=True)
                 strides = (self.sizes.find(s) or own if n is ONE else own for n, own, s in axes)
-                results[position] = evolve(result, strides=tuple(strides))
-        b.append(evolve(ending, results=tuple(results)))
+                arrays[position] = evolve(result, strides=tuple(strides))
+        b.append(evolve(ending, results=tuple(arrays)))
 
     def _given_storage(self, node: Node) -> tuple[Tensor, Expr]:
         b, position = self.b, self._region.inputs.index(node)

@@ -11,6 +11,7 @@ from docc_sdk.model.resampling import as_length
 from docc_sdk.tensor import Tensor, splat
 from docc_sdk.tensor.values import Shape
 from docc_sdk.tensor.views import range_length
+from docc_torch.nodes import example, formula
 from docc_torch.operators.table import Call, Number, number, register
 
 
@@ -31,7 +32,7 @@ def _full_like(c: Call, x: Tensor, value: Number, *_: Any) -> Tensor:
     return splat(number(value, c.dtype), x.shape)
 
 
-@register("empty.memory_format empty_strided empty_permuted", complex=True)
+@register("empty.memory_format empty_strided empty_permuted _efficientzerotensor", complex=True)
 def _empty(c: Call, size: Sequence[ExprLike], *_: Any) -> Tensor:
     return _full(c, size, 0)
 
@@ -45,7 +46,9 @@ def _scalar(c: Call, value: Number, *_: Any) -> Tensor:
 def _range(c: Call, start: Number, end: Number, step: Number, *_: Any) -> Tensor:
     b, dtype = c.b, c.dtype
     kind = DType.FLOAT64 if dtype.is_float else DType.INT64
-    if (
+    if all(isinstance(each, int | float) for each in (start, end, step)):
+        length = expr(formula(example(c.node).shape[0]))
+    elif (
         isinstance(start, int | Expr)
         and isinstance(end, int | Expr)
         and isinstance(step, int | Expr)

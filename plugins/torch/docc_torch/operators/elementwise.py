@@ -106,7 +106,7 @@ for _name in ("min", "max"):
     _simple(f"{_name}imum", _name)
     _simple(f"f{_name}", partial(_prefer_number, _name))
 _simple(_both("mul"), "mul", complex=True)
-_simple(_both("div"), "div", complex=True)
+_simple(f"{_both('div')} {_both('true_divide')}", "div", complex=True)
 _simple(_both("copysign"), "copysign")
 _simple("abs", "abs", promotes=True, complex=True)
 _simple("round", partial(_rounded, "rint"))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from docc.ir import Scalar, const, op
-from docc.symbolic import ZERO, ExprLike, product
+from docc.symbolic import ONE, ZERO, ExprLike, product
 from docc_sdk.model.normalization import (
     affine,
     along_channels,
@@ -64,7 +64,7 @@ def _group_norm(
     b = c.b
     grouped = reshape(b, x, (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
     result, centre, inverse = standardize(b, grouped, range(2, grouped.ndim), eps)
-    shape = (*grouped.shape[1:3], *[1] * (x.ndim - 2))
+    shape = (*grouped.shape[1:3], *[ONE] * (x.ndim - 2))
     result = affine(b, result, *(each and reshape(b, each, shape) for each in (weight, bias)))
     statistics = (rearrange(each, [0, 1]) for each in (centre, inverse))
     return _typed(c, reshape(b, c.tensor(result), x.shape), *statistics)
@@ -121,7 +121,7 @@ def _batch_norm_with_update(
 ) -> list[Tensor]:
     if not training:
         results = _batch_norm(c, x, weight, bias, old_centre, old_variance, momentum, eps)
-        return [*results, old_centre, old_variance]
+        return _typed(c, *results, old_centre, old_variance)
     result, centre, inverse, variance = _in_training(c, x, weight, bias, eps)
     b, dtype = c.b, centre.dtype
     count = number(product((x.shape[0], *x.shape[2:])), dtype)
