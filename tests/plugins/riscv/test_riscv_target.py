@@ -108,6 +108,10 @@ def test_a_loop_without_a_vector_form_gets_a_remark():
     assert any("left to the C compiler: it computes with complex128" in str(r) for r in remarks)
 
 
+def test_float16_needs_no_routine_of_the_compiler():
+    check(lambda x: (np.sin(x > 0), np.rint(np.isnan(x))), floats(9), target="riscv")
+
+
 def test_vector_schedules_stay_with_their_processors():
     def doubling(*schedules):
         b = SDFGBuilder("doubling")
