@@ -115,6 +115,7 @@ _simple("lcm", lambda x, y: op("abs", op("truncdiv", x, op("gcd", x, y)) * y))
 _simple(
     "signbit", lambda x: op("signbit", x) if x.dtype.is_float else op("lt", x, 0), promotes=True
 )
+_simple("square", lambda x: x * x, complex=True)
 _simple("reciprocal", lambda x: 1 / x, complex=True)
 _simple("rsqrt", lambda x: 1 / op("sqrt", x), complex=True)
 _simple("relu", activations.relu)
