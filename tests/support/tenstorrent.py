@@ -114,3 +114,45 @@ def random_expression(seed):
     shape = (*pick([(), (), (), (2,), (3,)]), pick(_SIZES[2:]), pick(_SIZES[2:]))
     text = drawing.value(shape[pick([0, 0, 0, 0, -1]) :], pick([2, 3, 3, 4]))
     return function_of(f"return {text}", drawing.values)
+
+
+def random_updates(seed):
+    """A function that updates views of its arguments in turn, by loops too, and its arguments.
+
+    All values are small whole numbers, so any order of a sum gives the same result.
+    """
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+    values = {name: numbers.integers(-2, 3, (35, 35)).astype(np.float32) for name in "abc"}
+    if seed % 3 == 0:
+        values["c"] = values["a"].T
+    names, lines = [*values], []
+
+    def array():
+        return rng.choice(names) + rng.choice(["", "", ".T", "[::-1]"])
+
+    def value():
+        forms = ["{} - {}", "np.maximum({}, {})", "{} + {}.sum(0)", "{} - {}.max()", "{} @ {}"]
+        forms += ["{} + {}[3]", "{} * {}.min(1, keepdims=True)", "{} + {}[1, 2]"]
+        return f"np.clip({rng.choice(forms).format(array(), array())}, -3, 3)"
+
+    def element():
+        return f"{rng.choice(names)}[{rng.choice(['i, j', 'j, i', 'i - 1, j', 'i, 0', '2, j'])}]"
+
+    for number in range(rng.randint(3, 6)):
+        target, nest = (
+            rng.choice(names),
+            "for i in range(1, 35):\n    for j in range(35):\n        ",
+        )
+        forms = [
+            f"t{number} = {value()}",
+            f"{target}[:] = {value()}",
+            f"{target} -= {value()}",
+            f"{target}[1:, ::2] = {array()}[:-1, ::2] + 1",
+            f"{target}[4] = {array()}.max(0)",
+            f"{nest}{target}[i, j] = np.minimum({element()}, {element()})",
+            f"{nest}s = {element()} + 1\n        {target}[i, j] = s\n        b[i, j] -= s",
+            f"for _ in range(2):\n    {target}[:] = {value()}",
+        ]
+        lines.append(rng.choice([forms[0], *forms]))
+        names += [f"t{number}"] * (lines[-1] is forms[0])
+    return function_of("\n".join([*lines, f"return {value()}"]), values)

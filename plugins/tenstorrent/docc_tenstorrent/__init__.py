@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING
 from docc_sdk.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from docc_tenstorrent.runtime.kernel import HostWarning
+    from docc_tenstorrent.runtime.kernel import HostWarning, PrecisionWarning
     from docc_tenstorrent.runtime.records import recording
 
-__all__ = ["HostWarning", "recording"]
+__all__ = ["HostWarning", "PrecisionWarning", "recording"]
 
-__getattr__ = lazy_names(
-    __name__, {"HostWarning": "runtime.kernel", "recording": "runtime.records"}
-)
+_HOMES = {
+    "HostWarning": "runtime.kernel",
+    "PrecisionWarning": "runtime.kernel",
+    "recording": "runtime.records",
+}
+
+__getattr__ = lazy_names(__name__, _HOMES)

@@ -1,5 +1,7 @@
 """The limits of a Wormhole chip. Those of a Blackhole are no tighter."""
 
+#: The schedule kind of a kernel. Its attributes are the fields of `traffic.Settings`.
+SCHEDULE = "tenstorrent.grid"
 #: The side of a tile, in elements.
 TILE = 32
 #: The rows and the columns of cores.

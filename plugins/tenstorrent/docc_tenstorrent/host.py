@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from attrs import evolve
+
 from docc.ir import SDFG, Map, Scalar
 from docc.session import Session
 from docc.symbolic import ZERO, Expr
-from docc_sdk.cgen import footprint
+from docc_sdk.cgen import Program, footprint
 from docc_sdk.offload import HostEmitter
 from docc_tenstorrent.lowering.operations import Elements, Operation, Stream
 from docc_tenstorrent.lowering.printer import HEADER, Printer
 from docc_tenstorrent.lowering.regions import lower
 from docc_tenstorrent.lowering.statements import Axes, Region
-from docc_tenstorrent.runtime.descriptions import KernelSpec, OperationSpec, Steps, TensorSpec
+from docc_tenstorrent.placement import STAYS
+from docc_tenstorrent.runtime.descriptions import (
+    KernelSpec,
+    OperationSpec,
+    Steps,
+    TensorSpec,
+    flattened,
+)
+from docc_tenstorrent.runtime.kernel import SOURCE
 from docc_tenstorrent.traffic import COLUMNS, DEPTH, ROWS
 
 if TYPE_CHECKING:
@@ -26,10 +36,13 @@ class TileHost(HostEmitter):
         self.kernels: list[KernelSpec] = []
         self._operations: dict[str, str] = {}
 
-    @property
-    def tile_source(self) -> str:
+    def completed(self, program: Program) -> Program:
+        """The host's program, with the kernels that it launches."""
         functions = (f"def {name}{text}" for text, name in self._operations.items())
-        return "\n\n".join([HEADER, *functions])
+        files = {**program.files, SOURCE: "\n\n".join([HEADER, *functions])}
+        notes = [str(each) for each in self.session.remarks if STAYS in each.message]
+        facts = {"kernels": flattened(tuple(self.kernels)), "on_host": notes}
+        return evolve(program, files=files, manifest={**program.manifest, **facts})
 
     def launch(self, kernel: Map) -> None:
         region, printers = lower(kernel, self.containers)
@@ -40,8 +53,6 @@ class TileHost(HostEmitter):
                 printer.function(), f"operation{len(self._operations)}"
             )
             operations.append(launch.operation(name, printer))
-            what = f"{printer.kind} runs on the grid of cores, as `{name}`"
-            self.session.remark(what, printer.operation.statement.location)
         numbers = [self.scalar(each) for each in launch.numbers]
         self.line(f"int64_t docc_words[] = {{{', '.join(launch.words)}}};")
         self.line(f"const float docc_numbers[] = {{{', '.join(numbers) or '0'}}};")

@@ -12,7 +12,7 @@ from docc.nest import Nest, Site
 from docc.symbolic import ONE, ZERO
 from docc_sdk.transforms.editing import Editor, LoopStep, Refused
 from docc_tenstorrent import chip
-from docc_tenstorrent.lowering.regions import GRID, require_tiles, settings_of
+from docc_tenstorrent.lowering.regions import require_tiles, settings_of
 from docc_tenstorrent.traffic import Settings
 
 __all__ = ["CoreGrid", "Multicast", "OffloadTiles", "TileBlocks"]
@@ -49,7 +49,7 @@ class OffloadTiles(LoopStep):
         body = as_maps(tuple(inside), site.facts, nest)
         require_tiles(body, nest.containers, Settings())
         name, place = Editor.of(nest).fresh("once"), site.loop.location
-        kernel = Map(name, ZERO, ONE, body, (), (Schedule(GRID),), location=place)
+        kernel = Map(name, ZERO, ONE, body, (), (Schedule(chip.SCHEDULE),), location=place)
         return nest.replace_siblings(site, (*siblings[:start], *before, kernel, *siblings[stop:]))
 
 
@@ -98,10 +98,10 @@ class _Setting(LoopStep):
 
     def changed(self, nest: Nest, site: Site, **settings: int) -> Nest:
         loop = site.loop
-        if not isinstance(loop, Map) or [each.kind for each in loop.schedules] != [GRID]:
+        if not isinstance(loop, Map) or [each.kind for each in loop.schedules] != [chip.SCHEDULE]:
             raise Refused(f"loop `{loop.variable}` is not a kernel that offload_tiles has made")
         attributes = {**dict(loop.schedules[0].attributes), **settings}
-        loop = evolve(loop, schedules=(Schedule(GRID, tuple(sorted(attributes.items()))),))
+        loop = evolve(loop, schedules=(Schedule(chip.SCHEDULE, tuple(sorted(attributes.items()))),))
         require_tiles((loop,), nest.containers, settings_of(loop))
         return nest.replace(site, [loop])
 

@@ -13,7 +13,7 @@ import docc
 from docc import DType
 from docc.errors import DeviceError
 from docc_sdk.offload import resident, to_device
-from docc_tenstorrent import HostWarning, recording
+from docc_tenstorrent import HostWarning, PrecisionWarning, recording
 from docc_tenstorrent.runtime import process
 from docc_tenstorrent.runtime.device import device
 from support.calls import function_of
@@ -67,7 +67,8 @@ def test_no_name_of_the_user_gets_into_the_kernels():
 
 def test_the_card_gets_the_same_source_and_is_missed(tmp_path, monkeypatch):
     monkeypatch.setattr(process, "_CARDS", tmp_path)
-    kernel = docc.compile(doubling(), "tenstorrent")
+    with pytest.warns(PrecisionWarning, match="10 bits"):
+        kernel = docc.compile(doubling(), "tenstorrent")
     assert kernel.source == docc.compile(doubling(), SIM).source
     with pytest.raises(DeviceError, match=r"no Tenstorrent card was found.*`tenstorrent-sim`"):
         kernel(X[0].copy())

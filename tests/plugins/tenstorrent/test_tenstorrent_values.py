@@ -16,9 +16,9 @@ from docc_tenstorrent import recording
 from support import models, onnx_models
 from support.models import assert_close, floats
 from support.numpy_semantics import CASES as SEMANTICS
-from support.oracle import check_case, compare
+from support.oracle import check, check_case, compare
 from support.shares import IS_ALL, share
-from support.tenstorrent import SIM, check_on_device, on_device, random_expression
+from support.tenstorrent import SIM, check_on_device, on_device, random_expression, random_updates
 
 pytestmark = pytest.mark.filterwarnings("ignore::docc_tenstorrent.HostWarning")
 
@@ -34,6 +34,14 @@ def test_numpy_semantics(name):
 def test_a_random_fused_expression(seed):
     function, args = random_expression(seed)
     check_on_device(function, *args)
+
+
+@pytest.mark.parametrize("seed", share(range(60), 60))
+def test_random_updates_of_views(seed):
+    function, args = random_updates(seed)
+    with recording() as record:
+        check(function, *args, target=SIM, rtol=0)
+    assert record.runs
 
 
 def attention(x, wq, wk, wv, wo, gain):

@@ -14,12 +14,11 @@ from docc_tenstorrent.lowering.printer import Printer
 from docc_tenstorrent.lowering.statements import Region, Statement
 from docc_tenstorrent.traffic import Settings
 
-#: The schedule kind of a kernel. Its attributes are fields of `Settings`.
-GRID = "tenstorrent.grid"
-
 
 def settings_of(kernel: Map) -> Settings:
-    given: dict[str, Any] = dict(next(s.attributes for s in kernel.schedules if s.kind == GRID))
+    given: dict[str, Any] = dict(
+        next(s.attributes for s in kernel.schedules if s.kind == chip.SCHEDULE)
+    )
     limits = {"grid": chip.GRID, "block": chip.BLOCK, "multicast": 1}
     for name, value in given.items():
         if name not in Settings._fields or value not in range(limits[name.split("_")[0]] + 1):

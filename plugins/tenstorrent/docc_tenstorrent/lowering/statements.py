@@ -7,6 +7,7 @@ container that is private to an iteration has an axis for the map.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 from attrs import evolve, frozen
@@ -66,7 +67,7 @@ class Statement:
     total: Total | None
     location: Location | None
 
-    @property
+    @cached_property
     def reads(self) -> list[Memlet]:
         parts = [self.value, *([self.total.term] if self.total else [])]
         return [each for part in parts for each in memlets(part) if each != TOTAL]
@@ -148,7 +149,7 @@ class Region:
 
 def _obstacle(node: Node) -> str:
     if isinstance(node, For):
-        return f"loop `{node.variable}` is not a map"
+        return f"offload_tiles has not taken loop `{node.variable}`"
     kind = type(node).__name__
     return _OBSTACLES.get(kind, f"it holds a {kind.lower()}")
 

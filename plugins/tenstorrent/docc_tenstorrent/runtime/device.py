@@ -16,7 +16,7 @@ from docc_tenstorrent.runtime import process, records
 from docc_tenstorrent.runtime.descriptions import KernelSpec, OperationSpec, TensorSpec
 from docc_tenstorrent.runtime.memory import Layout, Memory, Tensor, merged
 from docc_tenstorrent.runtime.process import Mode, Worker
-from docc_tenstorrent.traffic import DEPTH, LAST_STEP, Traffic, Work, choose, predict
+from docc_tenstorrent.traffic import DEPTH, EACH_STEP, LAST_STEP, Traffic, Work, choose, predict
 
 _ONE_TILE = (chip.TILE, chip.TILE)
 
@@ -57,9 +57,9 @@ class Device:
         options = {"work": tuple(map(int, work)), "batch": batch, **plan._asdict()}
         memory, tensors, own = self.memory, list[Tensor](), list[Tensor]()
         try:
-            for each in spec.tensors[:-1]:
-                if each.kind == "array" and all((place := _place(each, words))[1].shape):
-                    tensors.append(memory.operand(*place))
+            for each, (_, when) in zip(spec.tensors[:-1], spec.demands.streams, strict=False):
+                if each.kind == "array" and (depth or when != EACH_STEP):
+                    tensors.append(memory.operand(*_place(each, words)))
                 else:
                     own.append(self._constant(each, depth, numbers))
                     tensors.append(own[-1])

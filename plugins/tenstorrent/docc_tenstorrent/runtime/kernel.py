@@ -30,6 +30,10 @@ class HostWarning(RuntimeWarning):
     """Some loops of a program run on the host, since the device cannot take them."""
 
 
+class PrecisionWarning(RuntimeWarning):
+    """A card computes float32 less exactly than NumPy and the simulator do."""
+
+
 class _Message(ctypes.Structure):
     """``docc_message`` of c/device.c."""
 
@@ -97,6 +101,12 @@ class TileKernel(OffloadKernel):
         if notes := self._manifest["on_host"]:
             more = f" (and {len(notes) - 1} more: see `docc explain`)" * (len(notes) > 1)
             warnings.warn(notes[0] + more, HostWarning, stacklevel=1)
+        if self._manifest["kernels"] and self.memory.target == "tenstorrent":
+            message = (
+                f"`{self._manifest['name']}`: a card's matrix unit rounds float32 to 10 bits of "
+                "fraction, and does not keep NaN and infinity"
+            )
+            warnings.warn(message, PrecisionWarning, stacklevel=1)
 
     @property
     def files(self) -> Mapping[str, str]:
@@ -124,6 +134,8 @@ class SimulatedKernel(TileKernel):
         return result
 
 
+KERNELS = {"tenstorrent": TileKernel, "tenstorrent-sim": SimulatedKernel}
+
+
 def reopen(ticket: Mapping[str, str]) -> TileKernel | None:
-    kind = TileKernel if ticket["target"] == "tenstorrent" else SimulatedKernel
-    return kind.cached(ticket["key"])
+    return KERNELS[ticket["target"]].cached(ticket["key"])
