@@ -23,8 +23,9 @@ command runs the tests and writes this page:
     python tests/sweeps/onnx_nodes.py --target {target} --table docs/onnx-operators.md
 
 In the column "runs as", `code` is a translation of docc's own, and `function` is the function body
-that ONNX defines. Operators without node tests are tested in `tests/plugins/onnx/`.
+that ONNX defines. `code` without node tests is tested in `tests/plugins/onnx/`.
 {mismatches}{sections}"""
+_MISSING = r"the operator (\S+) \(|the (\S+) node[^:]*: the operator is not supported"
 _MISMATCHES = """
 ## Results outside the tolerance
 
@@ -72,8 +73,8 @@ def _causes(reasons):
     for reason in reasons:
         if found := re.search(r"the data type (\w+) is not", reason):
             types.add(re.sub(r"^(float\d)e.*|^u?(int\d)$", r"\1\2", found[1]))
-        elif found := re.search(r"the operator (\S+) .*?is not supported", reason):
-            others.add(f"{found[1]} is not supported")
+        elif found := re.search(_MISSING, reason):
+            others.add(f"{found[1] or found[2]} is not supported")
         else:
             cause = re.sub(r"^(the model: |the \S+ node[^:]*: )*", "", reason.splitlines()[0])
             others.add(cause)

@@ -21,7 +21,7 @@ def image(g, height=7, width=10, dtype=np.float32):
     return g.input(numbers(2, 3, height, width, dtype=dtype), ["n", 3, "h", "w"])
 
 
-@pytest.mark.parametrize("transform", share(TRANSFORMS, 3))
+@pytest.mark.parametrize("transform", share(TRANSFORMS, 5))
 def test_resize_with_open_extents(transform):
     g = Graph(19)
     x, options = image(g), {"coordinate_transformation_mode": transform}
