@@ -57,19 +57,7 @@ class _Compilers:
         return default_partition(joint, inputs, **settings)
 
     def inference(self, module: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
-        traced = TracingContext.get().fw_metadata
-        assert traced is not None
-        inputs = module.graph.find_nodes(op="placeholder")
-        weights = (
-            [
-                position
-                for position in traced.static_input_indices
-                if isinstance(example(inputs[position]), torch.Tensor)
-                and not traced.input_info[position].mutates_data
-            ]
-            if self._options.freeze
-            else []
-        )
+        weights = _weights(module) if self._options.freeze else []
         return _deferred(partial(compile_graph, "inference", module, self._options, weights))
 
     def forward(self, module: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
@@ -77,6 +65,18 @@ class _Compilers:
 
     def backward(self, module: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
         return _deferred(partial(compile_graph, "backward", module, self._options))
+
+
+def _weights(module: GraphModule) -> list[int]:
+    """The numbers of the inputs that are parameters or buffers, and that are not written."""
+    traced, inputs = TracingContext.get().fw_metadata, module.graph.find_nodes(op="placeholder")
+    assert traced is not None
+    return [
+        position
+        for position in traced.static_input_indices
+        if torch.is_tensor(example(inputs[position]))
+        and not traced.input_info[position].mutates_data
+    ]
 
 
 def _deferred(compile: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:

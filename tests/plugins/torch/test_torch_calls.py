@@ -7,6 +7,7 @@ import pytest
 import torch
 from attrs import evolve
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import docc
 from docc_torch.operators import OPERATORS
@@ -154,3 +155,15 @@ def test_a_mistranslation_is_an_error(monkeypatch):
     monkeypatch.setitem(OPERATORS, "aten.flip", evolve(OPERATORS["aten.permute"], view=False))
     with pytest.raises(docc.CompileError, match=r"aten.flip: docc's result is float32\[3, 2\]"):
         compiled(lambda x: x.flip(1, 0))(floats(2, 3))
+
+
+def test_dropout_that_is_computed_again_is_refused_or_repeats_its_mask():
+    def function(x):
+        return checkpoint(lambda x: nn.functional.dropout(x * x), x, use_reentrant=False)
+
+    x = torch.ones(64, requires_grad=True)
+    with pytest.raises(docc.CompileError, match="rng_state"):
+        compiled(function)(x)
+    with pytest.warns(UserWarning, match="rng_state"):
+        y = compiled(function, fallback=True)(x)
+        assert_same(torch.autograd.grad(y.sum(), x)[0], 2 * y)
