@@ -8,7 +8,7 @@ from docc.ir import DType, Library, Scalar, cast, const, op, symbolic
 from docc.symbolic import ONE, ZERO, product, symbol
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.kinds import SOFTMAX
-from docc_sdk.model.precision import widened
+from docc_sdk.model.precision import narrowed, widened
 from docc_sdk.tensor import Tensor, astype, elementwise, rearrange, reduce
 from docc_sdk.tensor.nodes import addressable
 
@@ -115,7 +115,7 @@ def softmax(b: ModelBuilder, value: Tensor, axis: int, *, safe: bool = False) ->
     indices = tuple((name, value.shape[a]) for a, name in names.items())
     memlets = (source.memlet(*index),), (result.memlet(*index),)
     b.append(Library(SOFTMAX.name, indices, *memlets, (("safe", int(safe)),)))
-    return astype(result, value.dtype)
+    return narrowed(result, value.dtype)
 
 
 def log_softmax(b: ModelBuilder, value: Tensor, axis: int) -> Tensor:

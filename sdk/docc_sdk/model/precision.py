@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 from docc.ir import DType
 from docc_sdk.tensor import Tensor, astype
+
+_UNROUNDED: WeakKeyDictionary[Tensor, Tensor] = WeakKeyDictionary()
 
 
 def working_type(dtype: DType) -> DType:
@@ -11,4 +15,12 @@ def working_type(dtype: DType) -> DType:
 
 
 def widened(value: Tensor) -> Tensor:
-    return astype(value, working_type(value.dtype))
+    return _UNROUNDED.get(value) or astype(value, working_type(value.dtype))
+
+
+def narrowed(value: Tensor, dtype: DType) -> Tensor:
+    """A stored result in its final type. An operator that widens it again gets it unrounded."""
+    result = astype(value, dtype)
+    if result is not value:
+        _UNROUNDED[result] = value
+    return result

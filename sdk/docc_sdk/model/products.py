@@ -67,7 +67,8 @@ def contract(
 def matmul(b: ModelBuilder, left: Tensor, right: Tensor) -> Tensor:
     """``left @ right`` for tensors of one type, with stacks of matrices broadcast together."""
     # Stored here and not through a view, a lazy operand is found again by its other readers.
-    return contract(b, *matmul_operands(b, b.stored(left), b.stored(right)))
+    first, second = (b.stored(b.settle(widened(each))) for each in (left, right))
+    return astype(contract(b, *matmul_operands(b, first, second)), left.dtype)
 
 
 def attention(
