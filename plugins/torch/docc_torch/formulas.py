@@ -289,7 +289,7 @@ def _trilinear(first: Tensor, second: Tensor, third: Tensor, *lists: Any) -> Ten
         for axis in sorted(added):
             factor = factor.unsqueeze(axis)
         factors.append(factor)
-    return (factors[0] * factors[1] * factors[2]).sum(list(summed))
+    return (factors[0] * factors[1] * factors[2]).sum(list(summed), dtype=first.dtype)
 
 
 @_formula(aten._weight_norm_interface_backward.default)
