@@ -16,6 +16,7 @@ from docc.ir import DType
 from docc.symbolic import Expr, expr
 from docc_mlir.syntax import AffineMap, Type, dimension
 from docc_sdk.model.evaluation import Array
+from docc_sdk.tensor.speculation import LARGEST_EXTENT
 
 _ELEMENTS = {
     "index": DType.INT64,
@@ -51,6 +52,8 @@ def type_of(kind: Any) -> Type:
         raise Unsupported(f"`{kind}` is unranked, and the rank of a tensor must be known")
     if isinstance(kind, ir.RankedTensorType) and kind.encoding is None:
         shape = tuple(None if extent < 0 else extent for extent in kind.shape)
+        if math.prod(extent or 1 for extent in shape) > LARGEST_EXTENT:
+            raise Unsupported(f"`{kind}` is too large for any memory")
         return Type(type_of(kind.element_type).dtype, shape)
     text = str(kind)
     if text not in _ELEMENTS:
@@ -60,8 +63,10 @@ def type_of(kind: Any) -> Type:
 
 def value_of(attribute: Any) -> Any:
     """None for a kind of attribute that no supported operation needs."""
-    if isinstance(attribute, ir.IntegerAttr | ir.FloatAttr | ir.BoolAttr | ir.StringAttr):
+    if isinstance(attribute, ir.IntegerAttr | ir.FloatAttr | ir.BoolAttr):
         return attribute.value
+    if isinstance(attribute, ir.StringAttr):
+        return attribute.value_bytes.decode(errors="replace")
     if isinstance(attribute, ir.UnitAttr):
         return True
     if isinstance(attribute, ir.AffineMapAttr):

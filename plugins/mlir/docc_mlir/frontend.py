@@ -30,4 +30,11 @@ class MlirFiles(Frontend):
 
         if unknown:
             raise CompileError(f"{path}: an MLIR file takes no option `{min(unknown)}`")
-        return translate(read(path, function, OPERATIONS))
+        try:
+            return translate(read(path, function, OPERATIONS))
+        except RecursionError:
+            raise CompileError(f"{path}: its calls or regions are nested too deeply") from None
+        except RuntimeError as error:
+            if "conversion error" not in str(error):  # The words of IREE's bindings.
+                raise
+            raise CompileError(f"{path}: a name in it is not in UTF-8") from None

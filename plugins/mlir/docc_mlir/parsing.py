@@ -13,6 +13,7 @@ from iree.compiler import ir
 from iree.compiler.tools.binaries import find_tool
 
 from docc.errors import CompileError, Location
+from docc_mlir.attributes import value_of
 from docc_mlir.syntax import refusal, together
 
 _FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
@@ -22,6 +23,8 @@ _TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
 _TO_IREE = "torch-to-iree{emit-async-entry-points=false}"
 _OLD_OPSET = "If the model's opset is old, import it with `iree-import-onnx --opset-version 17`."
 _BYTECODE = b"ML\xefR"
+_PLACE = re.compile(r'"([^"]*)":(\d+):(\d+)')
+_ESCAPE = re.compile(rb"\\(?:([0-9A-F]{2})|(.))")
 _LONGEST_MESSAGE = 300
 #: Some of IREE's rewrites never end. It gets so many bytes, and so many for each that it reads.
 _MEMORY, _MEMORY_PER_BYTE = 1 << 30, 16
@@ -45,7 +48,7 @@ def lowered(path: Path, module: Any) -> Any:
     def note(operation: Any) -> Any:
         name = operation.name
         if name == "torch.operator":
-            name = operation.attributes["name"].value
+            name = value_of(operation.attributes["name"])
         dialects.add(name.partition(".")[0])
         if name == "func.func" and "!torch." in str(operation.attributes["function_type"]):
             dialects.add("torch")
@@ -65,16 +68,12 @@ def lowered(path: Path, module: Any) -> Any:
 
 
 def located(location: Any) -> Location | None:
-    """The first place in a file that a location names."""
-    kind = location.typeid
-    if kind == ir.FileLineColLoc.static_typeid:
-        place = ir.FileLineColLoc(location)
-        return Location(place.filename, place.start_line, place.start_col)
-    if kind == ir.FusedLoc.static_typeid:
-        return next(filter(None, map(located, ir.FusedLoc(location).locations)), None)
-    if kind == ir.CallSiteLoc.static_typeid:
-        return located(ir.CallSiteLoc(location).callee)
-    return located(ir.NameLoc(location).child_loc) if kind == ir.NameLoc.static_typeid else None
+    """The first place that a location names, from its text: the bindings abort on odd names."""
+    found = _PLACE.search(str(location))
+    if found is None:
+        return None
+    name = _ESCAPE.sub(lambda m: bytes.fromhex(m[1].decode()) if m[1] else m[2], found[1].encode())
+    return Location(name.decode(errors="replace"), int(found[2]), int(found[3]))
 
 
 def _parsed(path: Path, data: bytes | None) -> Any:

@@ -22,6 +22,12 @@ _CALLS = ("func.call", "util.call")
 _CONSTANTS = ("arith.constant", "util.unfoldable_constant", "flow.tensor.constant")
 _LOADS = ("util.global.load", "ml_program.global_load", "ml_program.global_load_const")
 _TERMINATORS = (".yield", ".return", "scf.condition")
+#: All that the operations look at. They are asked for by name: the bindings abort on odd names.
+_ATTRIBUTES = (
+    *("cases", "dim", "dimension", "dimension_map", "inclusive", "indexing_maps", "map", "msg"),
+    *("predicate", "reassociation", "roundingmode", "scale", "unsignedCmp", "static_output_shape"),
+    *("static_low", "static_high", "static_offsets", "static_sizes", "static_strides"),
+)
 
 
 def read(path: Path, name: str | None, supported: Container[str]) -> Function:
@@ -60,7 +66,7 @@ def _members(module: Any) -> Iterator[Any]:
 
 def _chosen(path: Path, module: Any, name: str | None) -> tuple[str, Any]:
     found = {
-        each.attributes["sym_name"].value: each
+        value_of(each.attributes["sym_name"]): each
         for each in _members(module.operation)
         if each.name in _FUNCTIONS and len(each.regions[0].blocks)
     }
@@ -152,11 +158,8 @@ class _Reader:
             if data not in self._constants:
                 self._constants[data] = constant_of(data, kind)
             result.attributes["value"] = self._constants[data]
-        elif result.name != "linalg.generic":
-            for number in range(len(source.attributes)):
-                named = source.attributes[number]
-                if "." not in named.name:  # The others are notes that tools have left.
-                    result.attributes[named.name] = value_of(named.attr)
+        elif result.name != "linalg.generic" and len(given := source.attributes):
+            result.attributes = {key: value_of(given[key]) for key in _ATTRIBUTES if key in given}
 
 
 def _symbol(user: Any, reference: Any) -> Any:

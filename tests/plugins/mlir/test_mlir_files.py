@@ -74,6 +74,14 @@ REFUSED = {
         "%w = arith.constant dense_resource<w> : <2xf32>",
         '{-# dialect_resources: { builtin: { w: "0x040000000000803F0000" } } #-}',
     ),
+    "is too large for any memory": main_of("%x: <4611686018427387904x4xf32>", ""),
+    "m.mlir: `cf.assert` always fails: \ufffd": main_of(
+        "", '%p = arith.constant false\ncf.assert %p, "\\FF" {"\\FF"} loc("\\FF":1:1)'
+    ),
+    "m.mlir: its calls or regions are nested too deeply": main_of(
+        "", "scf.execute_region {" * 400 + "scf.yield }" * 400
+    ),
+    "m.mlir: a name in it is not in UTF-8": main_of("", 'func.call @"\\FF"() : () -> ()'),
     "m.mlir:11:": TWO[:-24],
     "m.mlir:2:6: weights in a parameter archive": main_of(
         "",

@@ -120,7 +120,7 @@ def run_all(cases, target, prologue=""):
 @pytest.mark.parametrize(
     ("narrow", "wide", "target"),
     share(
-        [("f4", "f4", "auto"), ("f8", "f8", "auto"), ("i1", "i4", "none"), ("f2", "f4", "none")], 2
+        [("f4", "f4", "auto"), ("f8", "f8", "auto"), ("i1", "i4", "none"), ("f2", "f4", "none")], 4
     ),
 )
 def test_products(narrow, wide, target):
@@ -137,7 +137,7 @@ def test_products(narrow, wide, target):
     assert kinds(run_all(cases, target)).count("matmul" if wide == "i4" else "contraction") >= 6
 
 
-@pytest.mark.parametrize("target", share(["auto", "none"], 2))
+@pytest.mark.parametrize("target", share(["none", "auto"], 2))
 def test_convolutions_and_pools_in_every_layout(target):
     x, steps = (
         floats(2, 6, 9, 8),

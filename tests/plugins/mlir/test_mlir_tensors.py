@@ -69,7 +69,7 @@ def test_indices_and_sizes_are_guarded(target):
     %w = tensor.insert_slice %s into %x[%place] [%count] [1] : <?xf32> into <?xf32>
     %r = tensor.reshape %x(%shape) : (<?xf32>, <2xi64>) -> <?x?xf32>
     %ok = arith.cmpi ne, %i, %c4 : index
-    cf.assert %ok, "not {four}"
+    cf.assert %ok, "not {four} */ \\22 \\0A %s {}" loc("a\\22\\0A#error":1:1)
     """
     numbers = ", ".join(f"%{name}: index" for name in ("i", "start", "count", "step", "place"))
     types = {"v": "f32", "w": "<?xf32>", "r": "<?x?xf32>"}
@@ -108,12 +108,13 @@ def test_only_sizes_that_must_agree_are_tied():
     } else {
       scf.yield %z : <?x?xf32>
     }
+    %d = arith.select %flag, %x, %z : <?x?xf32>
     """
-    types = {"a": "<?x?xf32>", "b": "<?x3xf32>", "c": "<?x?xf32>"}
+    types = {"a": "<?x?xf32>", "b": "<?x3xf32>", "c": "<?x?xf32>", "d": "<?x?xf32>"}
     run = kernel("%x: <?x?xf32>, %y: <?x?xf32>, %z: <?x?xf32>, %flag: i1", body, types)
     x, z, empty = floats(2, 3), floats(4, 3), floats(0, 7)
-    check(run(x, x, x, True), [2 * x, x, 2 * x])
-    check(run(empty, empty, z, False), [empty, z, z])
+    check(run(x, x, x, True), [2 * x, x, 2 * x, x])
+    check(run(empty, empty, z, False), [empty, z, z, z])
     with pytest.raises(ValueError, match="sizes 2 and 4 differ"):
         run(x, x, z, True)
     for arguments in (x, x[:1], z), (x, x, floats(4, 2)):

@@ -8,12 +8,13 @@ from typing import TypeAlias
 
 from docc.errors import CompileError
 from docc.ir import Const, DType, Scalar, cast, const, op, symbolic
-from docc.symbolic import Cond, Expr, equal, exact_quotient
+from docc.symbolic import Cond, Expr, all_of, equal, exact_quotient
 from docc_mlir.builder import FunctionBuilder, same_extent
 from docc_mlir.frames import Frame, Result, translates
 from docc_mlir.syntax import Operation
 from docc_mlir.values import Array, Item
 from docc_sdk.model.activations import power
+from docc_sdk.model.branching import choose
 from docc_sdk.model.precision import working_type
 from docc_sdk.tensor import elementwise, splat
 
@@ -151,23 +152,21 @@ _INTEGER_TESTS = [
     *((name, signed) for name in ("eq", "ne", "lt", "le", "gt", "ge")),
     *((name, unsigned) for name in ("lt", "le", "gt", "ge")),
 ]
-_RULES: dict[str, Rule] = {}
 
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(names, rule))
-        translates(*names)(_apply)
+        translates(*names)(partial(_apply, rule))
         return rule
 
     return register
 
 
-def _apply(f: Frame, operation: Operation, *items: Item) -> Result:
+def _apply(rule: Rule, f: Frame, operation: Operation, *items: Item) -> Result:
     b = f.b
-    if operation.attributes.keys() & {"roundingmode", "rounding_mode"}:
+    if "roundingmode" in operation.attributes:
         raise CompileError(f"`{operation.name}` with a rounding mode is not supported", b.location)
-    rule = partial(_RULES[operation.name], b, operation)
+    rule = partial(rule, b, operation)
     arrays = [item for item in items if isinstance(item, Array)]
     if not arrays:
         return rule(*items)
@@ -221,7 +220,18 @@ def _compare_integers(b: FunctionBuilder, operation: Operation, x: Scalar, y: Sc
     return op(name, kind(x), kind(y))
 
 
-@_rule("arith.select")
+@translates("arith.select")
+def _choice(f: Frame, operation: Operation, test: Item, x: Item, y: Item) -> Result:
+    """One bool chooses between whole tensors, whose sizes may differ."""
+    b = f.b
+    if isinstance(test, Scalar) and isinstance(x, Array) and isinstance(y, Array):
+        if (known := b.decide(holds := b.condition(test))) is not None:
+            return x if known else y
+        if not b.expect(all_of(map(equal, x.shape, y.shape))):
+            return choose(b, holds, lambda: [x.tensor(b)], lambda: [y.tensor(b)])[0]
+    return _apply(_select, f, operation, test, x, y)
+
+
 def _select(b: FunctionBuilder, _: Operation, test: Scalar, x: Scalar, y: Scalar) -> Scalar:
     if isinstance(test, Const) or x.dtype.is_float:
         return op("select", test, x, y)
