@@ -49,14 +49,14 @@ def with_arena(sdfg: SDFG) -> SDFG:
         sizes = [((size + line - 1) // line + _GAP_LINES) * line for size in sizes]
         arena = b.temporary("arena", dtype, [total(sizes)])
         start: Expr = ZERO
-        for place, size in zip(own, sizes, strict=True):
+        for place, length in zip(own, sizes, strict=True):
             start = start if start.is_constant else b.define("place", symbolic(start))
             sharing = [each for name in place.arrays for each in members[name]]
             overlaps = frozenset([arena.name, *sharing])
             for name in sharing:
                 b.register(evolve(b.containers[name], overlaps=overlaps - {name}))
             views.update((name, View(name, arena.name, start)) for name in place.arrays)
-            start += size
+            start += length
     b.extend(views.get(n.container, n) if isinstance(n, Allocate) else n for n in sdfg.body)
     return b.finish()
 

@@ -50,14 +50,13 @@ def _lowered(body: Body, tiler: Tiler, session: Session) -> Body:
         # A reader may have gone to another product.
         found = next((o for o in options if o and replaced.keys().isdisjoint(o.positions)), None)
         if found:
-            if isinstance(found, Product):
-                found = Winograd.of(found) or found
+            best = Winograd.of(found) or found if isinstance(found, Product) else found
             b.location = node.location
             with b.scope() as scope:
-                found.emit(tiler)
+                best.emit(tiler)
             replaced.update({each: [] for each in found.positions})
             replaced[found.positions[-1]] = scope.nodes
-            session.remark(found.description, node.location)
+            session.remark(best.description, node.location)
     result: list[Node] = []
     for position, node in enumerate(body):
         if position in replaced:

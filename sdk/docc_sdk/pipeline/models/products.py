@@ -38,7 +38,7 @@ class Product:
     @classmethod
     def at(cls, flow: Flow, position: int) -> Product | None:
         alone = cls.alone(flow, position)
-        reader = alone and flow.reader(position, alone.parts.result)
+        reader = flow.reader(position, alone.parts.result) if alone else None
         if alone is None or reader is None or not flow.can_merge([position, reader.position]):
             return alone
         parts = alone.parts
