@@ -100,3 +100,11 @@ def test_the_body_of_a_loop_with_a_product_is_cut_and_vectorized():
         expected = (y - y.mean(1, keepdims=True)) / np.sqrt(y.var(1, keepdims=True) + 1e-5)
     assert_close(kernel(x)[0], expected)
     assert any("add) @host.simd" in str(each) for each in kernel.report.sdfg.functions)
+
+
+def test_the_parts_of_a_long_concatenation_are_not_all_fused():
+    parts = [floats(2, seed=k) for k in range(40)]
+    sdfg = build(lambda b, *given: shapes.concatenate(b, given, 0), *parts)
+    kernel = docc.compile(sdfg)
+    np.testing.assert_array_equal(kernel(*parts)[0], np.concatenate(parts))
+    assert sum(step.transformation == "fuse" for step in kernel.report.recipe.steps) < 39

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -35,6 +36,8 @@ _LONGEST_SHIFT = 3
 _ROUNDS = 3
 
 Visit: TypeAlias = Callable[[Plan, LoopRole], object]
+#: Each proof compares all pairs of stores into one array, so a loop with so many takes in no more.
+_MOST_STORES = 12
 
 
 def trim(plan: Plan) -> None:
@@ -157,7 +160,8 @@ def fuse_next(plan: Plan, role: LoopRole) -> bool:
         if other.siblings is site.siblings
     ]
     fusion = plan.choose(options.FUSION) if partners else "none"
-    if fusion in ("cut", "none"):
+    stores = Counter(each.container for each in accesses(first.body) if each.is_write)
+    if fusion in ("cut", "none") or max(stores.values(), default=0) >= _MOST_STORES:
         return False
     for distance, other in enumerate(partners[:_PARTNERS], 1):
         second = other.loop
