@@ -168,7 +168,8 @@ def test_threads_share_a_session_and_its_compiles(builds):
     assert len(builds) == 2
 
 
-def test_a_warm_start_imports_neither_onnx_nor_the_optimizer(tmp_path):
+def test_a_warm_start_imports_neither_onnx_nor_the_optimizer(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCC_CACHE_DIR", str(tmp_path / "cache"))
     path = saved(dense(), tmp_path / "dense.onnx", "weights")
     script = """if True:
         import sys, numpy, docc_onnx
