@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PACKAGES := core sdk plugins/python plugins/c plugins/host plugins/openmp plugins/highway \
     plugins/tune plugins/cli
 TOOLCHAINS := clang-19 libomp-19-dev libclang-rt-19-dev g++ libhwy-dev \
-    lld-19 g++-riscv64-linux-gnu qemu-user
+    lld-19 g++-riscv64-linux-gnu qemu-user chromium
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo install test toolchains clean
