@@ -12,7 +12,7 @@ from attrs import frozen
 from docc.builder import SDFGBuilder
 from docc.ir import SDFG, Library
 from docc.runtime import Kernel
-from docc.session import Pass, Remark, Session
+from docc.session import Pass, Remark, Report, Session
 
 if TYPE_CHECKING:
     from docc.tuning import Workload
@@ -22,6 +22,7 @@ __all__ = [
     "Frontend",
     "LibraryImplementation",
     "LibraryKind",
+    "Optimized",
     "Rewritten",
     "ScheduleKind",
     "Target",
@@ -40,11 +41,21 @@ class Diagnosis:
 
 
 @frozen
+class Optimized:
+    """A front end's SDFG, what the optimizer made of it, and its generated files by name."""
+
+    sdfg: SDFG
+    report: Report
+    files: Mapping[str, str]
+
+
+@frozen
 class Rewritten:
     """A whole source file with its loop nests optimized in place, and what was done to them."""
 
     source: bytes
     remarks: tuple[Remark, ...]
+    kernels: tuple[Optimized, ...] = ()
 
 
 class Frontend(ABC):

@@ -57,6 +57,8 @@ class Report:
     recipe: Recipe
     remarks: tuple[Remark, ...]
     timings: tuple[tuple[str, float], ...]
+    #: What the recipe's first step was applied to, if the target takes a recipe.
+    unscheduled: SDFG | None = field(default=None, repr=False)
 
 
 class Pass(ABC):
@@ -82,6 +84,8 @@ class Session:
     remarks: list[Remark] = field(factory=list)
     steps: list[Step] = field(factory=list)
     timings: list[tuple[str, float]] = field(factory=list)
+    #: The program as the scheduler got it.
+    unscheduled: SDFG | None = None
     #: Whether a pass has applied the recipe of the options.
     has_replayed: bool = False
     #: The choices that the scheduler has come to, by name.
@@ -137,4 +141,5 @@ class Session:
             ) from error
 
     def report(self, sdfg: SDFG) -> Report:
-        return Report(sdfg, Recipe(self.steps), tuple(self.remarks), tuple(self.timings))
+        remarks, timings = tuple(self.remarks), tuple(self.timings)
+        return Report(sdfg, Recipe(self.steps), remarks, timings, self.unscheduled)

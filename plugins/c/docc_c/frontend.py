@@ -72,7 +72,8 @@ class CFiles(Frontend):
         needed += safety_flags(is_clang=settings.is_clang)
         words = shlex.join(["-O3", *needed, *kept, "-lm", "-pthread"]).replace("*/", "*''/")
         head = f"/* Optimized by docc. Build it, by the same compiler, with: {words} */\n"
-        return Rewritten(os.fsencode(head) + source, (*result.verdicts, *result.remarks))
+        remarks = (*result.verdicts, *result.remarks)
+        return Rewritten(os.fsencode(head) + source, remarks, result.optimized)
 
     def workloads(
         self,

@@ -13,6 +13,7 @@ from attrs import define, field, frozen
 
 from docc.analysis import combined, work
 from docc.errors import CompileError, Location
+from docc.extensions import Optimized
 from docc.session import Remark
 from docc_c.embedding import site
 from docc_c.embedding.kernels import Kernel, kernel_file, kernel_of
@@ -50,6 +51,7 @@ class Translation:
     #: Faults of docc itself, each of which has left a nest as it was written.
     warnings: tuple[Remark, ...] = ()
     lifted: tuple[Lifted, ...] = ()
+    optimized: tuple[Optimized, ...] = ()
 
 
 def translate(text: Text, settings: Settings, records: Path | None = None) -> Translation:
@@ -107,9 +109,10 @@ class _Translator:
             source,
             flags,
             tuple(self._verdicts),
-            tuple(remark for kernel in kernels for remark in kernel.remarks),
+            tuple(remark for kernel in kernels for remark in kernel.optimized.report.remarks),
             tuple(self._warnings),
             tuple(self._lifted),
+            tuple(kernel.optimized for kernel in kernels),
         )
 
     def _obstacle(self, function: Function) -> str:

@@ -64,7 +64,7 @@ class Replay(Pass):
         return self.default.name
 
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
-        options = session.options
+        options, session.unscheduled = session.options, sdfg
         nest = Nest(sdfg, options.strict)
         if options.recipe is not None:
             nest = replay(options.recipe, nest, session, self._kinds(session))

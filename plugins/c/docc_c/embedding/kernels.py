@@ -9,8 +9,9 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from docc.extensions import Optimized
 from docc.ir import SDFG, Container, Memlet
-from docc.session import Options, Remark, Session
+from docc.session import Options, Session
 from docc.symbolic import ZERO
 from docc.validation import validate
 from docc_c.embedding.entry import Entry, member_offset
@@ -45,7 +46,7 @@ class Kernel:
     text: str
     helpers: Sequence[str]
     flags: Sequence[str]
-    remarks: Sequence[Remark]
+    optimized: Optimized
     is_tuned: bool
 
 
@@ -102,7 +103,8 @@ def kernel_of(lifted: Lifted, settings: Settings, record: Path | None = None) ->
     text += f"\n{head} {{\n    docc_word *const docc_words = docc_given;\n{body}\n}}\n"
     flags = own_flags(list(emitter.flags))
     helpers = emitter.snippets.needed_by(text)
-    return Kernel(name, entry, text, helpers, flags, session.remarks, session.has_replayed)
+    optimized = Optimized(lifted.sdfg, session.report(sdfg), {sdfg.name: text})
+    return Kernel(name, entry, text, helpers, flags, optimized, session.has_replayed)
 
 
 def kernel_file(kernels: Sequence[Kernel], *, strict: bool) -> tuple[str, tuple[str, ...]]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from docc.analysis import effects
-from docc.ir import For, Library, Node
+from docc.ir import Call, For, Library, Node
 from docc.ir.traversal import walk
 from docc.recipe import Recipe
 from docc.runtime import MISMATCH, Kernel
@@ -29,7 +29,7 @@ class ProfiledKernel(Kernel):
         pipeline = Pipeline(workload)
         self._kernel = pipeline.kernel(marked, pipeline.session())
         self._regions = [
-            RegionProfile(f"{workload.sdfg.name}: {_title(node)}", _location(node))
+            RegionProfile(f"{workload.sdfg.name}: {_title(node)}", _location(node), node=node)
             for node in nodes
         ]
         self.profile = profile or Profile(counters.available()[1])
@@ -75,6 +75,7 @@ def _title(node: Node) -> str:
         return node.kind
     written = sorted(effects(node).writes - effects(node).declares)
     head = f"for {node.variable}" if isinstance(node, For) else "while"
+    head = node.function if isinstance(node, Call) else head
     return f"{head} -> {', '.join(written[:3])}" if written else head
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from attrs import define, field
 
 from docc.errors import Location
+from docc.ir import Node
 from docc_tune.text import duration, table
 
 #: The trace keeps so many runs of regions. The table counts them all.
@@ -23,6 +24,8 @@ class RegionProfile:
     calls: int = 0
     seconds: float = 0.0
     counters: dict[str, int] = field(factory=dict)
+    #: What is timed, in the SDFG of the kernel's report.
+    node: Node | None = field(default=None, repr=False)
 
 
 @define(eq=False)
