@@ -11,6 +11,7 @@ from docc_cuda.host import CudaHost
 from docc_cuda.layout import THREADS
 from docc_cuda.libraries import uses_cublas
 from docc_sdk.cgen import c_type, is_dense
+from docc_sdk.cgen.operands import Operand, matrices
 
 _GEMM_TYPES = (DType.FLOAT32, DType.FLOAT64, DType.COMPLEX64, DType.COMPLEX128)
 #: A product that is known to have at most so many multiplications is not worth a call.
@@ -29,8 +30,8 @@ def has_routine(node: Library, sdfg: SDFG, session: Session) -> bool:
     is_small = count.is_constant and count.constant <= _FEW_PRODUCTS
     if node.outputs[0].dtype not in _GEMM_TYPES or is_small:
         return False
-    matrices = (_matrix(node, sdfg.containers[m.container], m, axes) for m, axes in _operands(node))
-    return all(matrices) and uses_cublas()
+    layouts = (_matrix(node, sdfg.containers[m.container], m, axes) for m, axes in matrices(node))
+    return all(layouts) and uses_cublas()
 
 
 def call(host: CudaHost, node: Library) -> None:
@@ -61,7 +62,7 @@ def _scan(host: CudaHost, node: Library) -> None:
 def _gemm(host: CudaHost, node: Library) -> None:
     """cuBLAS takes matrices by columns, so a result in rows is the transposed product's."""
     found = []
-    for memlet, axes in _operands(node):
+    for memlet, axes in matrices(node):
         matrix = _matrix(node, host.containers[memlet.container], memlet, axes)
         assert matrix is not None
         found.append((_first(host, node, memlet), *matrix))
@@ -76,10 +77,6 @@ def _gemm(host: CudaHost, node: Library) -> None:
     beta = int(bool(dict(node.attributes).get("accumulate")))
     parts = ",\n            ".join([f"{number}, {rows}, {columns}, {depth}", a, b, f"{beta}, {c}"])
     host.check(f"docc_gemm({parts})")
-
-
-def _operands(node: Library) -> list[tuple[Memlet, Sequence[int]]]:
-    return [(node.inputs[0], (0, 2)), (node.inputs[1], (2, 1)), (node.outputs[0], (0, 1))]
 
 
 def _matrix(
@@ -107,7 +104,6 @@ def _step(array: Container, element: Memlet, index: str) -> Expr | None:
 
 
 def _first(host: CudaHost, node: Library, memlet: Memlet) -> str:
-    array = host.containers[memlet.container]
-    offset = array.offset(memlet.subscripts).subs({name: 0 for name, _ in node.indices})
+    offset = Operand(node, memlet, host.containers).origin()
     shift = "" if offset is ZERO else f" + ({host.integer(offset)})"
-    return host.device_pointer(array.name) + shift
+    return host.device_pointer(memlet.container) + shift

@@ -12,6 +12,7 @@ from docc.session import Session
 from docc.symbolic import ONE
 from docc_host.openblas import OpenBLASImplementation, find_openblas
 from docc_sdk.cgen import CEmitter, suffix
+from docc_sdk.cgen.operands import Operand
 
 __all__ = ["lapack_implementations"]
 
@@ -20,22 +21,22 @@ _FEW_ROWS = 8
 
 
 @frozen
-class _Operand:
+class _Layout:
     """The numbers of the indices that an operand follows, and of one that must have stride 1."""
 
     axes: Sequence[int]
     contiguous: int | None = None
 
 
-_ANY, _BY_COLUMNS, _BY_ROWS = _Operand((0, 1)), _Operand((0, 1), 0), _Operand((0, 1), 1)
-_VECTOR = _Operand((0,), 0)
+_ANY, _BY_COLUMNS, _BY_ROWS = _Layout((0, 1)), _Layout((0, 1), 0), _Layout((0, 1), 1)
+_VECTOR = _Layout((0,), 0)
 #: The inputs and then the outputs of each kind of node.
-_OPERANDS = {
+_LAYOUTS = {
     "lu": (_ANY, _BY_COLUMNS, _VECTOR),
-    "lu_solve": (_BY_COLUMNS, _VECTOR, _Operand((0, 2)), _Operand((0, 2), 0)),
+    "lu_solve": (_BY_COLUMNS, _VECTOR, _Layout((0, 2)), _Layout((0, 2), 0)),
     "cholesky": (_ANY, _BY_ROWS),
     "eigh": (_ANY, _VECTOR, _ANY),
-    "svd": (_ANY, _Operand((2,), 0), _Operand((0, 3), 0), _Operand((4, 1), 0)),
+    "svd": (_ANY, _Layout((2,), 0), _Layout((0, 3), 0), _Layout((4, 1), 0)),
 }
 #: These always go through LAPACK, so that their vectors have the signs that NumPy's have.
 _SPECTRAL = ("eigh", "svd")
@@ -56,12 +57,14 @@ class _Routine(OpenBLASImplementation):
             return False
         if find_openblas() is None or node.inputs[0].dtype.real.bits != 64:
             return False
-        for memlet, operand in self._operands(node):
-            array = sdfg.containers[memlet.container]
-            strides = self.strides(node, array, memlet, operand.axes)
-            if strides is None or array.storage != "host":
+        for memlet, layout in self._layouts(node):
+            operand = Operand(node, memlet, sdfg.containers)
+            if sdfg.containers[memlet.container].storage != "host":
                 return False
-            if operand.contiguous is not None and strides[operand.contiguous] is not ONE:
+            if not operand.follows(layout.axes):
+                return False
+            strides = operand.strides(layout.axes)
+            if layout.contiguous is not None and strides[layout.contiguous] is not ONE:
                 return False
         return True
 
@@ -69,23 +72,20 @@ class _Routine(OpenBLASImplementation):
         self.link(emitter)
         emitter.snippets.include(Path(__file__).with_name("c") / "matmul.c")
         emitter.provide_threads(emitter)
-        origin = {name: 0 for name, _ in node.indices}
         fields = ["docc_state"]
-        for memlet, operand in self._operands(node):
-            array = emitter.containers[memlet.container]
-            if len(operand.axes) == 2:
-                fields.append(self.matrix(emitter, node, memlet, operand.axes))
+        for memlet, layout in self._layouts(node):
+            if len(layout.axes) == 2:
+                fields.append(self.matrix(emitter, node, memlet, layout.axes))
             else:
-                offset = array.offset(memlet.subscripts).subs(origin)
-                fields.append(emitter.pointer(array.name, offset))
+                fields.append(Operand(node, memlet, emitter.containers).start(emitter))
         ending = suffix(node.inputs[0].dtype)
-        fields += [f"(docc_matrix_{ending}){{0}}"] * (len(_OPERANDS[self.kind]) + 1 - len(fields))
+        fields += [f"(docc_matrix_{ending}){{0}}"] * (len(_LAYOUTS[self.kind]) + 1 - len(fields))
         arguments = ",\n        ".join(fields)
         emitter.check(f"docc_{self.kind}_{ending}({arguments})")
 
-    def _operands(self, node: Library) -> list[tuple[Memlet, _Operand]]:
-        return list(zip((*node.inputs, *node.outputs), _OPERANDS[self.kind], strict=False))
+    def _layouts(self, node: Library) -> list[tuple[Memlet, _Layout]]:
+        return list(zip((*node.inputs, *node.outputs), _LAYOUTS[self.kind], strict=False))
 
 
 def lapack_implementations() -> list[OpenBLASImplementation]:
-    return [_Routine(kind) for kind in _OPERANDS]
+    return [_Routine(kind) for kind in _LAYOUTS]

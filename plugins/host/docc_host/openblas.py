@@ -7,10 +7,11 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from docc.ir import SDFG, Container, DType, Library, Memlet, const
+from docc.ir import SDFG, DType, Library, Memlet, const
 from docc.session import Session
-from docc.symbolic import ZERO, Expr, product
+from docc.symbolic import product
 from docc_sdk.cgen import CEmitter, CImplementation, c_type, suffix
+from docc_sdk.cgen.operands import Operand, matrices
 
 __all__ = ["Matmul", "OpenBLASImplementation", "find_openblas"]
 
@@ -57,31 +58,12 @@ class OpenBLASImplementation(CImplementation):
             environment={"OPENBLAS_NUM_THREADS": "1"},
         )
 
-    @staticmethod
-    def strides(
-        node: Library, array: Container, memlet: Memlet, axes: Sequence[int]
-    ) -> list[Expr] | None:
-        """How far a memlet moves with the indices of these numbers; None unless with them alone."""
-        offset = array.offset(memlet.subscripts)
-        names = [name for name, _ in node.indices]
-        steps = []
-        for number, name in enumerate(names):
-            step = offset.coefficient(name)
-            if step is None or not step.symbols.isdisjoint(names):
-                return None
-            if number not in axes and step is not ZERO:
-                return None
-            steps.append(step)
-        return [steps[axis] for axis in axes]
-
     def matrix(self, emitter: CEmitter, node: Library, memlet: Memlet, axes: Sequence[int]) -> str:
         """A ``docc_matrix`` whose rows and columns follow the two indices of these numbers."""
-        array = emitter.containers[memlet.container]
-        strides = self.strides(node, array, memlet, axes)
-        assert strides is not None
-        offset = array.offset(memlet.subscripts).subs({name: 0 for name, _ in node.indices})
-        numbers = map(emitter.integer, [*(node.indices[axis][1] for axis in axes), *strides])
-        fields = ", ".join([emitter.pointer(array.name, offset), *numbers])
+        operand = Operand(node, memlet, emitter.containers)
+        extents = (node.indices[axis][1] for axis in axes)
+        numbers = map(emitter.integer, [*extents, *operand.strides(axes)])
+        fields = ", ".join([operand.start(emitter), *numbers])
         return f"(docc_matrix_{suffix(memlet.dtype)}){{{fields}}}"
 
 
@@ -99,8 +81,8 @@ class Matmul(OpenBLASImplementation):
         if count.is_constant and count.constant <= _FEW_PRODUCTS:
             return False
         return all(
-            self.strides(node, sdfg.containers[memlet.container], memlet, axes) is not None
-            for memlet, axes in [*_operands(node), *((scale, ()) for scale in node.inputs[2:])]
+            Operand(node, memlet, sdfg.containers).follows(axes)
+            for memlet, axes in [*matrices(node), *((scale, ()) for scale in node.inputs[2:])]
         )
 
     def emit(self, emitter: CEmitter, node: Library) -> None:
@@ -109,10 +91,6 @@ class Matmul(OpenBLASImplementation):
         dtype = node.outputs[0].dtype
         alpha = emitter.scalar(node.inputs[2] if node.inputs[2:] else const(1, dtype))
         beta = int(bool(dict(node.attributes).get("accumulate")))
-        matrices = [self.matrix(emitter, node, *operand) for operand in _operands(node)]
-        fields = ",\n        ".join([*matrices, f"({c_type(dtype)})({alpha}), {beta}"])
+        operands = [self.matrix(emitter, node, *operand) for operand in matrices(node)]
+        fields = ",\n        ".join([*operands, f"({c_type(dtype)})({alpha}), {beta}"])
         emitter.check(f"docc_matmul_{suffix(dtype)}(docc_state,\n        {fields})")
-
-
-def _operands(node: Library) -> list[tuple[Memlet, Sequence[int]]]:
-    return [(node.inputs[0], (0, 2)), (node.inputs[1], (2, 1)), (node.outputs[0], (0, 1))]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from docc.ir import SDFG, Library, Memlet
 from docc.session import Session
-from docc_host.openblas import OpenBLASImplementation
 from docc_sdk.cgen import CEmitter, CImplementation, suffix
+from docc_sdk.cgen.operands import Operand
 
 __all__ = ["Fourier", "Prefetch", "RadixSort"]
 
@@ -22,18 +22,16 @@ class _Routine(CImplementation):
     def accepts(self, node: Library, sdfg: SDFG, session: Session) -> bool:
         axes = range(len(node.indices))
         return all(
-            (array := sdfg.containers[memlet.container]).storage == "host"
-            and OpenBLASImplementation.strides(node, array, memlet, axes) is not None
+            sdfg.containers[memlet.container].storage == "host"
+            and Operand(node, memlet, sdfg.containers).follows(axes)
             for memlet in (*node.inputs, *node.outputs)
         )
 
     def addressing(self, emitter: CEmitter, node: Library, memlet: Memlet) -> list[str]:
         """The pointer to an operand's first element, and its strides."""
-        array = emitter.containers[memlet.container]
-        strides = OpenBLASImplementation.strides(node, array, memlet, range(len(node.indices)))
-        assert strides is not None
-        offset = array.offset(memlet.subscripts).subs({name: 0 for name, _ in node.indices})
-        return [emitter.pointer(array.name, offset), *map(emitter.integer, strides)]
+        operand = Operand(node, memlet, emitter.containers)
+        strides = operand.strides(range(len(node.indices)))
+        return [operand.start(emitter), *map(emitter.integer, strides)]
 
 
 class RadixSort(_Routine):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from pathlib import Path
 
-from docc.ir import SDFG, DType, Library, Memlet
+from docc.ir import SDFG, DType, Library
 from docc.session import Session
 from docc.symbolic import ONE, ZERO, Expr
 from docc_sdk.cgen import CEmitter, CImplementation, c_type, suffix
+from docc_sdk.cgen.operands import Operand
 from docc_sdk.model.kinds import Contraction
 from docc_sdk.native.machine import Machine
 
@@ -37,34 +38,28 @@ class Tile(CImplementation):
         if "width" not in options or parts.batch or len(parts.rows) != 1:
             return False
         vectors, rest = divmod(int(options["width"]), _lanes(parts.result.dtype))
-        names = {name for name, _ in node.indices}
         left, right, result = (
-            sdfg.containers[each.container].offset(each.subscripts)
-            for each in (parts.left, parts.right, parts.result)
+            Operand(node, each, sdfg.containers) for each in (parts.left, parts.right, parts.result)
         )
-        steps = [offset.coefficient(name) for offset in (left, right) for name, _ in parts.depth]
-        steps += [right.coefficient(parts.column[0]), result.coefficient(parts.rows[0][0])]
         return (
             not rest
             and 1 <= vectors <= 4
             and len(parts.depth) <= _LEVELS
-            and result.coefficient(parts.column[0]) is ONE
-            and all(step is not None and step.symbols.isdisjoint(names) for step in steps)
+            and result.step(parts.column[0]) is ONE
+            and all(each.has_step(name) for each in (left, right) for name, _ in parts.depth)
+            and right.has_step(parts.column[0])
+            and result.has_step(parts.rows[0][0])
         )
 
     def emit(self, emitter: CEmitter, node: Library) -> None:
         options, parts = dict(node.attributes), Contraction.of(node)
         (row, rows), (column, columns), dtype = parts.rows[0], parts.column, parts.result.dtype
-        origin = dict.fromkeys([column, *dict(parts.depth)], 0)
-
-        def offset(memlet: Memlet) -> Expr:
-            return emitter.containers[memlet.container].offset(memlet.subscripts)
-
-        def step(memlet: Memlet, name: str) -> Expr:
-            return offset(memlet).coefficient(name) or ZERO
-
-        levels = [(n, step(parts.left, name), step(parts.right, name)) for name, n in parts.depth]
-        if all(right.is_constant for *_, right in levels):  # The weights are read as they lie.
+        left, right, result = (
+            Operand(node, each, emitter.containers)
+            for each in (parts.left, parts.right, parts.result)
+        )
+        levels = [(n, left.step(name), right.step(name)) for name, n in parts.depth]
+        if all(step.is_constant for *_, step in levels):  # The weights are read as they lie.
             levels.sort(key=lambda level: -abs(level[2].constant))
         levels = [(ONE, ZERO, ZERO)] * (_LEVELS - len(levels)) + levels
         starts, count = emitter.local("starts"), emitter.integer(rows)
@@ -74,20 +69,16 @@ class Tile(CImplementation):
             )
             index = emitter.declare(row)
             with emitter.block(f"for (int64_t {index} = 0; {index} < {count}; ++{index})"):
-                start = emitter.pointer(parts.left.container, offset(parts.left).subs(origin))
-                emitter.line(f"{starts}[{index}] = {start};")
+                emitter.line(f"{starts}[{index}] = {left.start(emitter, but=row)};")
+            sums = (f"{{{', '.join(map(emitter.integer, each))}}}" for each in levels)
             fields = [
                 f"{starts}, {count}",
-                "{"
-                + ", ".join(f"{{{', '.join(map(emitter.integer, each))}}}" for each in levels)
-                + "}",
-                emitter.pointer(parts.right.container, offset(parts.right).subs(origin)),
-                f"{emitter.integer(step(parts.right, column))}, {emitter.integer(columns)}",
+                f"{{{', '.join(sums)}}}",
+                right.start(emitter),
+                f"{emitter.integer(right.step(column))}, {emitter.integer(columns)}",
                 f"{int(options.get('packed', 0))}, {_taps(levels)}",
-                emitter.pointer(
-                    parts.result.container, offset(parts.result).subs(origin | {row: 0})
-                ),
-                f"{emitter.integer(step(parts.result, row))}, {int(options.get('accumulate', 0))}",
+                result.start(emitter),
+                f"{emitter.integer(result.step(row))}, {int(options.get('accumulate', 0))}",
             ]
             function = _define(emitter, dtype, int(options["width"]))
             emitter.line(f"{function}(&(docc_product_{suffix(dtype)}){{")

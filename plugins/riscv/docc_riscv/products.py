@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from docc.ir import SDFG, Container, DType, Library, Memlet, const
+from docc.ir import SDFG, Container, DType, Library, const
 from docc.session import Session
 from docc.symbolic import ONE, ZERO, Expr, product
 from docc_riscv.emitter import SNIPPETS
 from docc_sdk.cgen import CEmitter, CImplementation, c_type, suffix
+from docc_sdk.cgen.operands import Operand, matrices
 from docc_sdk.model.kinds import Contraction
 
 __all__ = ["Matmul", "Tile"]
@@ -20,27 +21,8 @@ _FEW_PRODUCTS = 2048
 _AXES = 4
 
 
-class _Operand:
-    """Where a memlet lies, as the indices of a node move."""
-
-    def __init__(self, node: Library, memlet: Memlet, containers: Mapping[str, Container]) -> None:
-        self._names, self._container = dict(node.indices), memlet.container
-        self._offset = containers[memlet.container].offset(memlet.subscripts)
-
-    def has_step(self, index: str) -> bool:
-        step = self._offset.coefficient(index)
-        return step is not None and step.symbols.isdisjoint(self._names)
-
-    def step(self, index: str) -> Expr:
-        return self._offset.coefficient(index) or ZERO
-
-    def start(self, emitter: CEmitter, but: str = "") -> str:
-        origin = {name: 0 for name in self._names if name != but}
-        return emitter.pointer(self._container, self._offset.subs(origin))
-
-
-def _operands(node: Library, containers: Mapping[str, Container]) -> list[_Operand]:
-    return [_Operand(node, each, containers) for each in (*node.outputs, *node.inputs)]
+def _operands(node: Library, containers: Mapping[str, Container]) -> list[Operand]:
+    return [Operand(node, each, containers) for each in (*node.outputs, *node.inputs)]
 
 
 class Matmul(CImplementation):
@@ -51,13 +33,9 @@ class Matmul(CImplementation):
         count = product(extent for _, extent in node.indices)
         if session.options.strict or (count.is_constant and count.constant <= _FEW_PRODUCTS):
             return False
-        i, j, k = names = list(dict(node.indices))
-        operands = _operands(node, sdfg.containers)
-        followed = zip(operands, ((i, j), (i, k), (k, j), ()), strict=False)
+        followed = [*matrices(node), *((scale, ()) for scale in node.inputs[2:])]
         return node.outputs[0].dtype in _DTYPES and all(
-            each.has_step(name) and (name in own or each.step(name) is ZERO)
-            for each, own in followed
-            for name in names
+            Operand(node, memlet, sdfg.containers).follows(axes) for memlet, axes in followed
         )
 
     def emit(self, emitter: CEmitter, node: Library) -> None:
