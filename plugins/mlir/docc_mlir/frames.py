@@ -101,9 +101,7 @@ class Frame:
             for value, result in zip(op.results, results, strict=True):
                 self.bind(value, result, operands)
         except Raises as error:
-            parts = zip(error.message.split("{}"), [*error.values, ""], strict=False)
-            cause = "".join(f"{text}{value}" for text, value in parts)
-            raise CompileError(f"`{op.name}` always fails: {cause}", b.location) from None
+            raise CompileError(f"`{op.name}` always fails: {error.text}", b.location) from None
         finally:
             b.location = around
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from docc_sdk.lazy import lazy_names
+
 if TYPE_CHECKING:
     from docc_onnx.interface import InputError, NodeArg
     from docc_onnx.session import InferenceSession
@@ -12,11 +14,8 @@ if TYPE_CHECKING:
 __all__ = ["InferenceSession", "InputError", "NodeArg"]
 
 _HOMES = {"InferenceSession": "session", "InputError": "interface", "NodeArg": "interface"}
+_lazy = lazy_names(__name__, _HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "backend":
-        return importlib.import_module(f"{__name__}.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return importlib.import_module(f"{__name__}.backend") if name == "backend" else _lazy(name)

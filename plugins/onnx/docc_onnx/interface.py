@@ -48,7 +48,7 @@ class Port(NamedTuple):
     has_default: bool = False
 
     def described(self) -> NodeArg:
-        text = f"tensor({_ONNX_NAMES.get(self.dtype, self.dtype)})"
+        text = tensor_type(self.dtype)
         text = f"seq({text})" if self.is_sequence else text
         shape = [] if self.is_sequence else list(self.shape or ())
         return NodeArg(self.name, f"optional({text})" if self.is_optional else text, shape)
@@ -94,6 +94,11 @@ class Interface(NamedTuple):
 
 def listed(names: Iterable[Any]) -> str:
     return ", ".join(map(repr, names)) or "none"
+
+
+def tensor_type(dtype: str) -> str:
+    """ONNX's spelling, from NumPy's name."""
+    return f"tensor({_ONNX_NAMES.get(dtype, dtype)})"
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

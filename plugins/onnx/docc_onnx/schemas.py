@@ -10,6 +10,7 @@ from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, TypeProto
 
 from docc.errors import CompileError
 from docc_onnx.graphs import label, schedule, subgraphs
+from docc_onnx.interface import tensor_type
 from docc_onnx.operators.table import OPERATORS, SCHEMAS, Operator, Tensors, Value
 from docc_onnx.reading import element_type
 from docc_sdk.tensor import Tensor
@@ -68,10 +69,8 @@ class Definition(NamedTuple):
             formal = formals[min(position, len(formals) - 1)]
             if not isinstance(value, Tensor):
                 continue
-            name = {"float32": "float", "float64": "double"}.get(
-                value.dtype.value, value.dtype.value
-            )
-            if f"tensor({name})" not in allowed.get(formal.type_str, [formal.type_str]):
+            types = allowed.get(formal.type_str, [formal.type_str])
+            if tensor_type(value.dtype.value) not in types:
                 raise CompileError(
                     f"its input {formal.name} cannot be a tensor of {value.dtype.value} in opset "
                     f"{self.opset}"

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from docc.errors import ArgumentError, CompileError
 from docc.runtime import reopen
-from docc_onnx import variants
 from docc_onnx.files import ModelFiles
 from docc_onnx.interface import Feed, InputError, Interface, NodeArg, Port, arguments, listed
 from docc_onnx.variants import KEPT, Calling, Variant
@@ -21,6 +20,7 @@ from docc_sdk.native.cache import digest
 from docc_sdk.native.contents import release_pages
 from docc_sdk.native.environment import environment
 from docc_sdk.native.locking import compiling
+from docc_sdk.native.records import read_record, write_record
 
 if TYPE_CHECKING:
     from docc.recipe import Recipe, RecipeLike
@@ -164,7 +164,7 @@ class InferenceSession:
             if variant not in tried and variant.calling.takes(feed):
                 return variant
         known = [(each.calling, each.kernel.ticket) for each in (*self._variants, *tried)]
-        for fields, ticket, _ in variants.read(self._key()) or ():
+        for fields, ticket, _ in read_record(self._key()) or ():
             calling = Calling(*fields)
             if (calling, ticket) not in known and calling.takes(feed):
                 if kernel := reopen(ticket):
@@ -174,18 +174,18 @@ class InferenceSession:
     def _outline(self) -> tuple[Interface, Sequence[str]]:
         """The model's inputs and outputs and the labels of its nodes. It opens the weights."""
         key = digest("onnx outline", environment(), self._files.main.digest)
-        if record := variants.read(key):
+        if record := read_record(key):
             *sides, labels, locations = record
             self._files.open_all(locations)
             return Interface(*(tuple(Port(*port) for port in side) for side in sides)), labels
         importer = self._importer()
         sides = [[tuple(port) for port in side] for side in importer.interface]
-        variants.write(key, (*sides, importer.labels(), list(self._files.weights)))
+        write_record(key, (*sides, importer.labels(), list(self._files.weights)))
         return importer.interface, importer.labels()
 
     def _start(self) -> None:
         """Load or compile the variant that most calls will take, if the model tells which."""
-        records = variants.read(self._key())
+        records = read_record(self._key())
         general = [(fields, ticket) for fields, ticket, is_general in records or () if is_general]
         if general and (kernel := reopen(general[0][1])):
             self._keep(Variant(Calling(*general[0][0]), kernel))
@@ -196,16 +196,16 @@ class InferenceSession:
                 from docc.compiler import default_compiler
 
                 default_compiler().target(self._target)
-                variants.write(self._key(), [])
+                write_record(self._key(), [])
 
     def _compile(self, program: Program, *, is_general: bool = False) -> Variant:
         key, variant = self._key(), self._build(program, self._recipe)
         if ticket := variant.kernel.ticket:
             # If two processes add a record at once, one may be lost, and is then compiled again.
             row = (tuple(variant.calling), dict(ticket), is_general)
-            rows = [old for old in variants.read(key) or () if not (is_general and old[2])]
+            rows = [old for old in read_record(key) or () if not (is_general and old[2])]
             rows = [old for old in rows if old[:2] != row[:2]] + [row]
-            variants.write(key, [old for old in rows[:-KEPT] if old[2]] + rows[-KEPT:])
+            write_record(key, [old for old in rows[:-KEPT] if old[2]] + rows[-KEPT:])
         return self._keep(variant)
 
     def _build(self, program: Program, recipe: Recipe | None) -> Variant:

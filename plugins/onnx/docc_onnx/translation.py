@@ -103,7 +103,7 @@ class Translator:
                         if wanted[number]:
                             frame.values[name] = self._settled(results[number], uses[name])
                 except Raises as error:
-                    raise Unfit.of(error) from None
+                    raise Unfit(error.text) from None
                 except RecursionError:
                     raise CompileError("it ends a chain of views that is too long") from None
         return [frame[name] if name else None for name in outputs]

@@ -1,22 +1,18 @@
-"""The compiled forms of a model, and their records in the cache. A warm start imports this."""
+"""The compiled forms of a model. A warm start imports this."""
 
 from __future__ import annotations
 
-import marshal
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from docc.runtime import MISMATCH, Kernel
 from docc_onnx.interface import TENSOR, Array, Count, Feed, arguments, numpy_dtype, tensors
-from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.cache import digest
 
-__all__ = ["KEPT", "Calling", "Variant", "read", "write"]
+__all__ = ["KEPT", "Calling", "Variant"]
 
 #: A session keeps so many variants in memory, and as many in the cache.
 KEPT = 32
-
-_FILE = "record"
 
 
 class Calling(NamedTuple):
@@ -61,20 +57,6 @@ class Variant(NamedTuple):
             return None
         flat = self.kernel.attempt(*arguments(feed, self.calling.fixed))
         return None if flat is MISMATCH else self.calling.results(flat)
-
-
-def read(key: str) -> Any:
-    """What `write` has left under a key, or None."""
-    with suppress(OSError):  # Another process may remove the entry at any time.
-        if folder := Cache().lookup(key):
-            return marshal.loads((folder / _FILE).read_bytes())
-    return None
-
-
-def write(key: str, record: Any) -> None:
-    data = marshal.dumps(record)
-    with suppress(OSError):  # A full disk costs a later process time, and this one nothing.
-        Cache().store(key, lambda folder: (folder / _FILE).write_bytes(data), replace=True)
 
 
 def _form(feed: Feed) -> tuple[tuple[str, Count], ...]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from docc_sdk.lazy import lazy_names
 
 if TYPE_CHECKING:
     from docc_torch.dynamo import backend
@@ -11,10 +12,6 @@ if TYPE_CHECKING:
 
 __all__ = ["backend", "compile_exported"]
 
-_HOMES = {"backend": "docc_torch.dynamo", "compile_exported": "docc_torch.exported"}
+_HOMES = {"backend": "dynamo", "compile_exported": "exported"}
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+__getattr__ = lazy_names(__name__, _HOMES)

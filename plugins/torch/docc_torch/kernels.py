@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import marshal
 import warnings
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +16,10 @@ from torch.fx.node import map_arg
 
 import docc
 from docc.runtime import MISMATCH, Kernel, reopen
-from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.cache import digest
 from docc_sdk.native.environment import environment
 from docc_sdk.native.locking import compiling
+from docc_sdk.native.records import read_record, write_record
 from docc_torch.arrays import Views, as_array, as_tensor, whole_storage
 from docc_torch.nodes import SYMBOLIC, attribute, example, formula, location, name_of, subgraphs
 from docc_torch.options import Options
@@ -98,7 +97,7 @@ class CompiledRegion:
         self, variants: list[_Variant], frozen: Sequence[int], inputs: Sequence[Any]
     ) -> Any:
         key = digest(environment(), torch.__version__, *self._description(frozen, inputs))
-        records = _records(key)
+        records = read_record(key) or []
         for ticket, sources in records:
             if kernel := reopen(ticket):
                 results = kernel.attempt(*self._arguments(sources, inputs))
@@ -112,9 +111,7 @@ class CompiledRegion:
         kernel.report = None  # It would keep all constants in memory a second time.
         variants.append(_Variant(kernel, sources))
         if kernel.ticket:
-            data = marshal.dumps([*records, (dict(kernel.ticket), sources)][-_RECORDS_KEPT:])
-            with suppress(OSError):  # A full disk costs a later process time, and this one nothing.
-                Cache().store(key, lambda to: (to / "records").write_bytes(data), replace=True)
+            write_record(key, [*records, (dict(kernel.ticket), sources)][-_RECORDS_KEPT:])
         return kernel(*self._arguments(sources, inputs))
 
     def _description(self, frozen: Sequence[int], inputs: Sequence[Any]) -> Iterator[str]:
@@ -160,13 +157,6 @@ def _state(weight: torch.Tensor) -> object:
 def _forget(owner: weakref.ref[CompiledRegion], state: object) -> None:
     if region := owner():
         region._variants.pop(state, None)
-
-
-def _records(key: str) -> list[tuple[dict[str, str], list[Source]]]:
-    with suppress(OSError):  # Another process may remove the entry at any time.
-        if folder := Cache().lookup(key):
-            return list(marshal.loads((folder / "records").read_bytes()))
-    return []
 
 
 def _metadata(value: Any) -> str:

@@ -94,10 +94,7 @@ class Translation:
             try:
                 self._values[node] = self._placed(node, self._evaluated(node))
             except Raises as error:
-                text = error.message
-                for value in error.values:
-                    text = text.replace("{}", str(value), 1)
-                raise CompileError(f"{name_of(node)}: {text}", self.b.location) from None
+                raise CompileError(f"{name_of(node)}: {error.text}", self.b.location) from None
             except CompileError as error:
                 place = error.location or self.b.location
                 raise CompileError(f"{name_of(node)}: {error.message}", place) from None

@@ -87,6 +87,14 @@ class Raises(Exception):
         self.message = message
         self.values = tuple(map(expr, values))
 
+    @property
+    def text(self) -> str:
+        """The message with the values in their places."""
+        text = self.message
+        for value in self.values:
+            text = text.replace("{}", str(value), 1)
+        return text
+
 
 def whole(container: Container, order: Sequence[int] | None = None) -> Tensor:
     """The view of all of an array."""

@@ -10,18 +10,11 @@ from onnx.defs import OpSchema
 
 from docc.errors import CompileError
 from docc_sdk.model.builder import ModelBuilder
-from docc_sdk.tensor import Raises, Tensor
+from docc_sdk.tensor import Tensor
 
 
 class Unfit(CompileError):
     """A node fails whenever it is reached, with the shapes that it is given."""
-
-    @classmethod
-    def of(cls, error: Raises) -> Unfit:
-        message = error.message
-        for value in error.values:
-            message = message.replace("{}", str(value), 1)
-        return cls(message)
 
 
 @frozen
