@@ -20,7 +20,7 @@ from unittest import mock
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import docc
-from docc_riscv.launch.settings import launcher
+from docc_riscv.settings import launcher
 from docc_sdk.compare import Comparison, Effects
 from support.riscv import disassembly, entry_shift
 

@@ -18,7 +18,7 @@ from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.evaluation import Unknown
 from docc_sdk.tensor import Raises, Tensor
 from docc_sdk.tensor.speculation import INT64, LARGEST_EXTENT, Interval
-from docc_sdk.tensor.values import Index
+from docc_sdk.tensor.values import Index, Shape
 
 #: The lowest limit that may be put on a size, so that arithmetic on it cannot overflow.
 _LEAST_LIMIT = 1 << 30
@@ -207,3 +207,14 @@ def same_extent(b: FunctionBuilder, first: ExprLike, second: ExprLike) -> Expr:
     """The simpler of two extents that must be equal."""
     b.require(equal(first, second), "ValueError", "the sizes {} and {} differ", first, second)
     return min(expr(first), expr(second), key=lambda n: (not n.is_constant, len(str(n))))
+
+
+def check_index(b: FunctionBuilder, index: Sequence[Expr], shape: Shape) -> bool:
+    """False if the check is sure to fail."""
+    for axis, (position, extent) in enumerate(zip(index, shape, strict=True)):
+        inside = (position >= 0) & (position < extent)
+        message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+        b.check(inside, "IndexError", message, position, extent)
+        if inside is FALSE:
+            return False
+    return True

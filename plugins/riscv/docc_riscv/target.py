@@ -12,9 +12,9 @@ from docc.extensions import Diagnosis, LibraryImplementation
 from docc.ir import SDFG
 from docc.runtime import Kernel
 from docc.session import Pass, Session
+from docc_riscv import settings
 from docc_riscv.choice import UseStrips
 from docc_riscv.emitter import SNIPPETS, Emitter, Strips
-from docc_riscv.launch import settings
 from docc_riscv.launch.child import Child
 from docc_riscv.launch.kernel import RiscvKernel
 from docc_riscv.products import Matmul, Tile

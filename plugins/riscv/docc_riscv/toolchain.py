@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import evolve
 
 from docc.errors import ToolchainError
-from docc_riscv.launch.settings import words
+from docc_riscv.settings import words
 from docc_sdk.native.cache import Cache, digest
 from docc_sdk.native.toolchain import Toolchain
 

@@ -13,7 +13,7 @@ import pytest
 import docc
 from docc import DType, SDFGBuilder
 from docc.errors import ArgumentError, DeviceError, ToolchainError
-from docc_riscv.launch import settings
+from docc_riscv import settings
 from docc_sdk.model.products import matmul
 from docc_sdk.native.cache import Cache
 from support.models import assert_close, build, floats

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import docc
 from docc_cli.main import command_line
-from docc_riscv.launch.settings import launcher
+from docc_riscv.settings import launcher
 from support import onnx_models
 from support.riscv import disassembly, each_length
 

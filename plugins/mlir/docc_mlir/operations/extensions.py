@@ -8,9 +8,9 @@ from docc.errors import CompileError
 from docc.ir import DType, Scalar, cast, const, symbolic
 from docc.ir import op as operator
 from docc.symbolic import ONE, ZERO, Expr, expr, minimum, product
-from docc_mlir.builder import FunctionBuilder, same_extent
+from docc_mlir.builder import FunctionBuilder, check_index, same_extent
 from docc_mlir.frames import Frame, translates
-from docc_mlir.operations.slices import check_index, writable
+from docc_mlir.operations.slices import writable
 from docc_mlir.syntax import AffineMap, Operation
 from docc_mlir.values import Array, Item
 from docc_sdk.model.products import attention

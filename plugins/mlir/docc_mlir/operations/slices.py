@@ -5,25 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from docc.ir import Scalar, const
-from docc.symbolic import FALSE, ONE, TRUE, Expr, all_of, equal
-from docc_mlir.builder import FunctionBuilder, same_extent
+from docc.symbolic import ONE, TRUE, Expr, all_of, equal
+from docc_mlir.builder import FunctionBuilder, check_index, same_extent
 from docc_mlir.frames import Frame, translates
 from docc_mlir.operations.tensors import mixed
 from docc_mlir.syntax import Operation, Value
 from docc_mlir.values import Array
 from docc_sdk.tensor import Tensor, narrow, rearrange
-from docc_sdk.tensor.values import Shape
-
-
-def check_index(b: FunctionBuilder, index: Sequence[Expr], shape: Shape) -> bool:
-    """False if the check is sure to fail."""
-    for axis, (position, extent) in enumerate(zip(index, shape, strict=True)):
-        inside = (position >= 0) & (position < extent)
-        message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
-        b.check(inside, "IndexError", message, position, extent)
-        if inside is FALSE:
-            return False
-    return True
 
 
 def writable(f: Frame, op: Operation, value: Value, apart: Sequence[Value] = ()) -> Tensor:

@@ -11,9 +11,8 @@ from attrs import frozen
 from docc.errors import CompileError
 from docc.ir import Scalar, dense_strides
 from docc.symbolic import ONE, ZERO, Expr, all_of, any_of, equal, total
-from docc_mlir.builder import FunctionBuilder, same_extent
+from docc_mlir.builder import FunctionBuilder, check_index, same_extent
 from docc_mlir.frames import Frame
-from docc_mlir.operations.slices import check_index
 from docc_mlir.syntax import AffineMap, Block, Operation, Value, dimension
 from docc_mlir.values import Array, Item, uniform
 from docc_sdk.tensor import Tensor, rearrange, splat, view

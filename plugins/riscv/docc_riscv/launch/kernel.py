@@ -11,7 +11,7 @@ import numpy as np
 
 from docc_riscv.launch.child import Child, borrowed
 from docc_riscv.launch.frames import OUT_OF_MEMORY, Frame
-from docc_riscv.launch.settings import launcher
+from docc_riscv.settings import launcher
 from docc_sdk.native import process
 from docc_sdk.native.loader import NativeKernel
 

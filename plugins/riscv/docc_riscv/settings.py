@@ -1,4 +1,4 @@
-"""Where kernels run."""
+"""Where kernels run. A warm start imports this, so it stays light."""
 
 from __future__ import annotations
 
