@@ -109,8 +109,16 @@ class Target(ABC):
         """Those to try, in order. Another machine takes the `portable` ones, and adds its own."""
         return offered
 
+    def shortfall(self, lowered: SDFG) -> str | None:
+        """Why a program that has lost a failing optimization is not to be built, if it is not."""
+        return None
+
     def diagnose(self) -> Sequence[Diagnosis]:
         return ()
+
+    def timing_caveat(self) -> str | None:
+        """If calls run on a stand-in for the machine: a sentence for those who time them."""
+        return None
 
 
 class ScheduleKind:

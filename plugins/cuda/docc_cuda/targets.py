@@ -149,3 +149,6 @@ class CudaSim(_Base):
 
     def flags(self, toolchain: Toolchain, session: Session) -> list[str]:
         return ["-O1"]
+
+    def timing_caveat(self) -> str:
+        return "The times are those of a simulator on this CPU, and say nothing about a GPU."

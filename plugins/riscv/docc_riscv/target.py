@@ -81,6 +81,14 @@ class RiscV(NativeTarget):
     def archiver(self) -> str:
         return find_archiver()
 
+    def timing_caveat(self) -> str | None:
+        if not (command := settings.launcher()):
+            return None
+        return (
+            f"The times are those of the launcher `{command[0]}` and of the copies to it, "
+            "not of the kernel alone on a RISC-V processor."
+        )
+
     def diagnose(self) -> Sequence[Diagnosis]:
         subject = "RISC-V compiler"
         try:

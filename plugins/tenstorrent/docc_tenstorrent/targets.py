@@ -92,6 +92,9 @@ class TenstorrentSim(_Base):
     def flags(self, toolchain: Toolchain, session: Session) -> list[str]:
         return ["-O1"]
 
+    def timing_caveat(self) -> str:
+        return "Calls run on a simulator, and are no measure of a card. Tuning counts their tiles."
+
     def diagnose(self) -> Sequence[Diagnosis]:
         from importlib import metadata
 

@@ -201,3 +201,9 @@ def test_peak_memory_is_that_of_the_call_alone(cli, write):
     peaks = [case["contenders"]["numpy"]["peak_memory"] for case in cases]
     assert peaks == pytest.approx([16e6, 0], abs=4e6)
     assert f"{peaks[0] / 1e6:.1f} MB" in result.stdout
+
+
+@pytest.mark.parametrize("target", ["riscv", "cuda-sim", "tenstorrent-sim", "host"])
+def test_times_on_a_stand_in_come_with_a_warning(cli, target):
+    said = cli("bench", "kernels.py", "-k", "none", "-t", target, status=2).stderr
+    assert said.startswith("Warning: ") == (target != "host")

@@ -154,6 +154,13 @@ def test_what_is_missing_is_named_by_a_call_and_by_the_doctor(variable, value, c
     assert not finding.ok and not finding.required and cause in finding.detail and finding.remedy
 
 
+def test_times_under_a_launcher_come_with_a_caveat(monkeypatch):
+    target = docc.Compiler().target("riscv")
+    assert "launcher `qemu-riscv64`" in target.timing_caveat()
+    monkeypatch.setattr(settings, "launcher", tuple)
+    assert target.timing_caveat() is None
+
+
 def test_a_processor_without_vectors_is_named(monkeypatch):
     kernel = docc.native(lambda x: x + 1, target="riscv").compile(np.ones(9))
     monkeypatch.setenv("DOCC_RISCV_LAUNCHER", " ".join([*settings.launcher()[:-1], "rv64,v=false"]))

@@ -110,6 +110,7 @@ if IS_ALL:
         function, args = docc.native(product, target=SIM), (floats(128, 128), floats(128, 128))
         (kernel := compiled(*args))(*args)
         report = docc.tune(function, *args, budget=100, progress=False)
+        assert "Calls run on a simulator" in str(report)
         trials = report.regions[0].trials
         assert report.default_seconds == kernel.cost
         assert {trial.status for trial in trials} == {"ok"}

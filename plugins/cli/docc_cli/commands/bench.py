@@ -147,6 +147,8 @@ def command(
 
     if json_path and not json_path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {json_path.parent}", param_hint="--json")
+    if caveat := compiler.target(target).timing_caveat():
+        click.echo(f"Warning: {caveat}", err=True)
     settings = Settings(target, small, repeat, budget, timeout, tolerance, roofline)
     files = [each for each in paths if isinstance(each, Path) and each.suffix not in _DATA]
     words = tuple(str(each) for each in paths if each not in files)
