@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import onnx
 
-from docc_onnx.operators.table import OPERATORS
+from docc_onnx.operators import OPERATORS
 from support.onnx_nodes import KINDS
 
 _PAGE = """\

@@ -11,7 +11,8 @@ from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, TypeProto
 from docc.errors import CompileError
 from docc_onnx.graphs import label, schedule, subgraphs
 from docc_onnx.interface import tensor_type
-from docc_onnx.operators.table import OPERATORS, SCHEMAS, Operator, Tensors, Value
+from docc_onnx.operators import OPERATORS, SCHEMAS
+from docc_onnx.operators.table import Operator, Tensors, Value
 from docc_onnx.reading import element_type
 from docc_sdk.tensor import Tensor
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from docc_onnx.operators.table import OPERATORS
+from docc_onnx.operators import OPERATORS
 from support.onnx_nodes import Outcome, Worker, all_cases, check, generated, in_double, unexpanded
 from support.shares import IS_ALL
 

@@ -1,6 +1,8 @@
 """Graphs, functions and opsets, and the files and models that are refused."""
 
 import random
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -9,6 +11,7 @@ from onnx import helper, numpy_helper
 
 import docc
 from docc_onnx import InferenceSession
+from docc_onnx.operators import OPERATORS
 from support.models import floats
 from support.onnx_models import assert_same, check, dense, expected, parsed, saved, transformer
 from support.shares import examples
@@ -51,8 +54,26 @@ def test_functions_have_attributes_defaults_and_opsets_of_their_own():
     assert_same(InferenceSession(model, target="none").run(None, {"x": x}), wanted)
 
 
+def test_an_import_of_the_operators_that_was_cut_short_is_done_again():
+    script = """if 1:
+        import sys
+
+        def interrupt(frame, event, argument):
+            if frame.f_code.co_name == "register" and "Where" in frame.f_locals.get("names", ()):
+                raise KeyboardInterrupt
+
+        import onnx, docc_sdk.model.builder
+        sys.settrace(interrupt)
+        try:
+            import docc_onnx.schemas
+        except KeyboardInterrupt:
+            from docc_onnx.schemas import OPERATORS
+            print(len(OPERATORS))
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == len(OPERATORS)
+
+
 def test_operators_outside_the_table_run_through_their_schemas_bodies(monkeypatch):
-    from docc_onnx.operators.table import OPERATORS
     from docc_onnx.schemas import _standard
 
     model = parsed("""

@@ -201,7 +201,7 @@ def test_arithmetic_on_shapes_needs_no_code(tmp_path):
         ("Gather", [ints(0, 2)], {}, "out of bounds"),
         ("Gather", [np.int64(-3)], {}, "out of bounds"),
         ("MatMul", [numbers(2, 3)], {}, "inner dimensions"),
-        ("Einsum", [], {"equation": "ij->ik"}, "unknown"),
+        ("Einsum", [], {"equation": "ij->ik"}, "no operand has"),
         ("Softmax", [], {"axis": 2}, "out of range"),
         ("ArgMax", [], {"keepdims": 2}, "keepdims"),
         ("TopK", [ints(4)], {"results": 2}, "4 of 3"),

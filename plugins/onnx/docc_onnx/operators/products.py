@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Hashable
-
-from docc.errors import CompileError
 from docc.ir import DType, Scalar
 from docc_onnx.operators.operands import require_rank, tensors
 from docc_onnx.operators.table import Node, operator
 from docc_sdk.model.builder import ModelBuilder
 from docc_sdk.model.precision import widened
 from docc_sdk.model.products import contract, matmul
-from docc_sdk.tensor import Raises, Tensor, astype, broadcast, elementwise, rearrange
-from docc_sdk.tensor.einstein import einsum
-
-_TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
+from docc_sdk.tensor import Tensor, astype, broadcast, elementwise, rearrange
+from docc_sdk.tensor.einstein import einsum, parse_equation
 
 
 def _factor(b: ModelBuilder, value: Tensor) -> Tensor:
@@ -56,29 +49,7 @@ def general_product(node: Node) -> Tensor:
 @operator("Einsum")
 def summation(node: Node) -> Tensor:
     b, operands = node.b, tensors(node)
-    terms, arrow, goal = node.attributes["equation"].replace(" ", "").partition("->")
-    if terms.count(",") + 1 != len(operands):
-        raise CompileError(f"its equation does not have {len(operands)} operands")
-    labelled = [
-        (_factor(b, value), _labels(term, value.ndim))
-        for term, value in zip(terms.split(","), operands, strict=True)
-    ]
-    counts = Counter(label for _, own in labelled for label in own)
-    hidden = sum(isinstance(label, int) for label in counts)
-    if not arrow:
-        goal = "..." + "".join(sorted(x for x in counts if isinstance(x, str) and counts[x] == 1))
-    labels = _labels(goal, len(goal.replace("...", "")) + hidden * ("..." in goal))
-    if len(set(labels)) < len(labels) or not counts.keys() >= set(labels):
-        raise CompileError("the result of its equation repeats a label, or has an unknown one")
+    ranks = [value.ndim for value in operands]
+    terms, labels = parse_equation(node.attributes["equation"], ranks, may_sum_ellipsis=True)
+    labelled = [(_factor(b, value), own) for value, own in zip(operands, terms, strict=True)]
     return astype(einsum(b, labelled, labels, contract), node[0].dtype)
-
-
-def _labels(term: str, ndim: int) -> list[Hashable]:
-    """The letters of a term, and for the axes of its ellipsis the numbers up to -1."""
-    parts = _TERM.fullmatch(term)
-    if parts is None:
-        raise CompileError(f"{term!r} is not a term of an equation")
-    hidden = ndim - len(parts[1] + parts[3])
-    if hidden < 0 or (hidden and not parts[2]):
-        raise Raises("ValueError", f"the term {term!r} does not fit {ndim} dimensions")
-    return [*parts[1], *range(-hidden, 0), *parts[3]]

@@ -76,7 +76,8 @@ SCHEMAS: dict[tuple[str, str], OpSchema] = {}
 def operator(*names: str, domain: str = "") -> Callable[[F], F]:
     def register(function: F) -> F:
         for name in names:
-            assert (domain, name) not in OPERATORS, name
+            # A module whose import was cut short enters its own again.
+            assert OPERATORS.get((domain, name), function).__module__ == function.__module__, name
             OPERATORS[domain, name] = function
         return function
 

@@ -58,7 +58,8 @@ def register(names: str, **traits: Any) -> Callable[[F], F]:
         family = function.__module__.rpartition(".")[2]
         for name in names.split():
             full = name.replace("::", ".").lstrip(".") if "::" in name else f"aten.{name}"
-            assert full not in OPERATORS, full
+            # A module whose import was cut short enters its own again.
+            assert full not in OPERATORS or OPERATORS[full].family == family, full
             OPERATORS[full] = Operator(function, family, **traits)
         return function
 
