@@ -10,6 +10,7 @@ from typing import Self
 
 from attrs import define, evolve, field
 
+from docc import limits
 from docc.analysis.effects import combined
 from docc.analysis.facts import Facts, range_conditions
 from docc.errors import Location
@@ -162,6 +163,7 @@ class SDFGBuilder:
         """Describe a container that the caller will declare with a node of its own."""
         if shape is None:
             return self.register(Container(self.fresh(name), dtype))
+        limits.RANK.check(len(shape), f"`{name}`", self.location)
         extents = tuple(map(expr, shape))
         steps = dense_strides(extents) if strides is None else tuple(map(expr, strides))
         return self.register(Container(self.fresh(name), dtype, "array", extents, steps))

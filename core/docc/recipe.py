@@ -8,13 +8,19 @@ from __future__ import annotations
 import json
 import linecache
 import os
-from collections.abc import Iterable, Mapping
+import re
+import reprlib
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from json import scanner
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from attrs import field, frozen
 
+from docc import files, limits
 from docc.errors import CompileError, Location
 
 if TYPE_CHECKING:
@@ -25,6 +31,8 @@ __all__ = ["FORMAT", "VERSION", "Recipe", "RecipeError", "RecipeLike", "Step", "
 FORMAT = "docc-recipe"
 #: The version that `Recipe.dumps` writes, and the newest that `Recipe.loads` reads.
 VERSION = 1
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 RecipeLike: TypeAlias = "Recipe | str | os.PathLike[str]"
 
@@ -95,12 +103,16 @@ class Recipe:
     @classmethod
     def loads(cls, data: bytes | str, *, source: str = "<data>") -> Recipe:
         """Read JSON. `source` names the file in a RecipeError."""
-        return cls(_Reader(data, source).steps())
+        if len(data) > limits.RECIPE_BYTES.most:
+            raise RecipeError(limits.RECIPE_BYTES.exceeded(f"{source}: the recipe"))
+        return cls(_Reader(files.decoded(data, source, RecipeError), source).steps())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Recipe:
         try:
-            data = Path(path).read_bytes()
+            data = files.read(path, limits.RECIPE_BYTES)
+        except limits.LimitError as error:
+            raise RecipeError(error.message) from None
         except OSError as error:
             raise RecipeError(f"{path}: the recipe cannot be read: {error.strerror}") from None
         linecache.checkcache(str(path))  # Errors quote the file, which is often edited meanwhile.
@@ -130,15 +142,10 @@ class _Object(dict[str, Any]):
 
 
 class _Reader:
-    def __init__(self, data: bytes | str, source: str) -> None:
-        self.source = source
-        try:
-            text = data if isinstance(data, str) else str(data, json.detect_encoding(data[:4]))
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            message = f"{source}:{line}: not JSON: this is not {error.encoding.upper()}"
-            raise RecipeError(message, remedy="Save the file as UTF-8.") from None
-        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    def __init__(self, text: str, source: str) -> None:
+        self.text, self.source = text, source
+        self._line_ends = [end.start() for end in re.finditer("\n", text)]
+        self._depth = 0
 
     def steps(self) -> list[Step]:
         document = self._parse()
@@ -152,7 +159,8 @@ class _Reader:
             self._fail(f'"version" must be an integer, such as {VERSION}', "version")
         if version > VERSION:
             message = f"this recipe has version {version}, and this docc reads up to {VERSION}"
-            self._fail(message, "version", "Upgrade docc-core.")
+            remedy = "Upgrade docc-core to the version that wrote the file, or a later one."
+            self._fail(message, "version", remedy)
         if unknown := document.keys() - {"format", "version", "steps", "comment"}:
             keys = "format, version, steps, comment"
             self._fail(f"unknown key {_json(min(unknown))}; the keys are {keys}", min(unknown))
@@ -174,20 +182,27 @@ class _Reader:
         if not self.text.strip():
             raise RecipeError(f"{self.source}: not a recipe: it is empty")
         decoder: Any = json.JSONDecoder(object_pairs_hook=list)
-        parse_pairs = decoder.parse_object
+        parse_pairs, parse_items = decoder.parse_object, decoder.parse_array
 
         def parse_object(start: tuple[str, int], *rest: Any) -> tuple[_Object, int]:
-            pairs, end = parse_pairs(start, *rest)
+            with self._inside(start[1]):
+                pairs, end = parse_pairs(start, *rest)
+            self._check([part for pair in pairs for part in pair], start[1])
             found = _Object(pairs)
-            found.location = self._place(start[1] - 1)
+            found.location = self._place(start[1])
             if len(found) < len(pairs):
-                keys = [key for key, _ in pairs]
-                twice = next(key for key in keys if keys.count(key) > 1)
+                twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
                 raise RecipeError(f"the key {_json(twice)} is given twice", found.location)
             return found, end
 
+        def parse_array(start: tuple[str, int], *rest: Any) -> tuple[list[Any], int]:
+            with self._inside(start[1]):
+                items, end = parse_items(start, *rest)
+            self._check(items, start[1])
+            return items, end
+
         # Only the scanner that is written in Python tells where an object starts.
-        decoder.parse_object = parse_object
+        decoder.parse_object, decoder.parse_array = parse_object, parse_array
         decoder.scan_once = scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
         try:
             return decoder.decode(self.text)
@@ -199,11 +214,28 @@ class _Reader:
             if is_end and self.text[: error.pos].rstrip().endswith(","):
                 remedy = "JSON allows no comma after the last item."
             raise RecipeError(f"not JSON: {error.msg}", place, remedy) from None
-        except (RecursionError, ValueError):
-            raise RecipeError(f"{self.source}: not a recipe: a value is too large") from None
+        except ValueError:
+            raise RecipeError(f"{self.source}: not a recipe: a number is too long") from None
+
+    @contextmanager
+    def _inside(self, position: int) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > limits.RECIPE_NESTING.most:
+            raise RecipeError(limits.RECIPE_NESTING.exceeded("the recipe"), self._place(position))
+        yield
+        self._depth -= 1
+
+    def _check(self, values: Iterable[object], position: int) -> None:
+        """Refuse what Python's parser takes, but no step could use or write again."""
+        for value in values:
+            if isinstance(value, int | float) and not abs(value) < 2**64:
+                message = f"{reprlib.repr(value)} is not a finite number of up to 64 bits"
+                raise RecipeError(message, self._place(position))
+            if isinstance(value, str) and _SURROGATE.search(value):
+                raise RecipeError("a string holds half of a character", self._place(position))
 
     def _place(self, position: int) -> Location:
-        return Location(self.source, self.text.count("\n", 0, max(position, 0)) + 1)
+        return Location(self.source, bisect_left(self._line_ends, position) + 1)
 
     def _key(self, key: str) -> Location:
         return self._place(self.text.find(_json(key)))

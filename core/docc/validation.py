@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import keyword
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NoReturn
 
+from docc import limits
 from docc.analysis.effects import combined
 from docc.errors import InvalidSDFGError
 from docc.ir import (
@@ -49,8 +51,9 @@ _CONSTANT_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 _KINDS = {"scalar": "a scalar", "array": "an array", "handle": "a handle"}
 
 
+@limits.deep_stack("the SDFG")
 def validate(sdfg: SDFG) -> None:
-    """Raise InvalidSDFGError unless the SDFG is well formed."""
+    """Raise InvalidSDFGError unless the SDFG is well formed, or LimitError if it is too large."""
     checker = _Checker(sdfg)
     checker.signature()
     checker.constants()
@@ -71,6 +74,7 @@ class _Checker:
         #: The names in scope, in the order of their declarations.
         self.scope: list[str] = []
         self.loops: list[For | While] = []
+        self.nesting = self.size = 0
 
     def fail(self, cause: str) -> NoReturn:
         raise InvalidSDFGError(f"invalid SDFG {self.sdfg.name!r}: {cause}", self.location)
@@ -93,7 +97,7 @@ class _Checker:
             elif name not in self.symbols:
                 self.fail(f"the argument `{name}` is neither a container nor an entry symbol")
         if len(self.arguments) != len(sdfg.arguments):
-            twice = next(name for name in sdfg.arguments if sdfg.arguments.count(name) > 1)
+            twice = Counter(sdfg.arguments).most_common(1)[0][0]
             self.fail(f"`{twice}` is declared twice")
         for name in sdfg.symbols:
             if name not in self.arguments and name not in given:
@@ -144,6 +148,7 @@ class _Checker:
         if container.kind not in _KINDS:
             self.fail(f"`{name}` has the unknown kind {container.kind!r}")
         rank, strides = len(container.shape), len(container.strides)
+        limits.RANK.check(rank, f"`{name}`", self.location)
         if container.kind != "array" and (rank or strides):
             self.fail(f"`{name}` is {_KINDS[container.kind]}, but has a shape or strides")
         if rank != strides:
@@ -261,12 +266,16 @@ class _Checker:
 
     def body(self, body: Body) -> None:
         depth, around = len(self.scope), self.location
+        self.size += len(body)
+        limits.NODES.check(self.size, "the program", around)
+        limits.NESTING.check(self.nesting, "the program", around)
+        self.nesting += 1
         for node in body:
             if not isinstance(node, Node):
                 self.fail(f"a body holds a {type(node).__name__}, which is not a node")
             self.location = node.location or around
             self.node(node)
-        self.location = around
+        self.location, self.nesting = around, self.nesting - 1
         self.leave(depth)
 
     def node(self, node: Node) -> None:
@@ -386,10 +395,12 @@ class _Checker:
                 role = f"the returned view of `{result.container}`"
                 self.integers((result.offset, *result.shape, *result.strides), role)
                 rank, strides = len(result.shape), len(result.strides)
+                limits.RANK.check(rank, role, self.location)
                 if rank != strides:
                     self.fail(f"{role} has rank {rank}, but {strides} strides")
             else:
                 self.scalar(result.value)
+        limits.EXPRESSION_LENGTH.check(len(node.layout), "the layout of a return", self.location)
         if problem := _layout_problem(node.layout, len(node.results)):
             self.fail(f"the layout {node.layout!r} of a return {problem}")
 

@@ -51,8 +51,12 @@ def test_other_editors_may_save_it(encoding, newline):
         ('"steps"', '"Steps"', 'r.json:5: unknown key "Steps"'),
         ('"step": "tile"', '"name": "tile"', "r.json:7: step 2 must be an object with its name"),
         ("16}", '16, "size": 8}', 'r.json:7: the key "size" is given twice'),
-        ("For a", "F\xfcr a", "r.json:4: not JSON: this is not UTF-8"),
-        pytest.param("16", "[" * 5000, "a value is too large", id="deep"),
+        ("For a", "F\xfcr a", "r.json:4: this line is not UTF-8"),
+        pytest.param("16", "[" * 5000, "r.json:7: the recipe is beyond docc's limit", id="deep"),
+        pytest.param("16", "1" * 5000, "a number is too long", id="long"),
+        ("16", "NaN", "r.json:7: nan is not a finite number"),
+        ("16", "[1e300]", "r.json:7: 1e+300 is not a finite number of up to 64 bits"),
+        ("16", r'"\ud800"', "r.json:7: a string holds half of a character"),
     ],
 )
 def test_a_bad_file_is_explained(old, new, message):

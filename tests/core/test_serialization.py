@@ -212,14 +212,14 @@ def test_a_long_chain_of_branches():
     assert dumps(loads(data)) == data
 
 
-def test_nesting_beyond_the_interpreter_is_an_error():
+def test_nesting_beyond_the_limit_is_an_error():
     opening, closing = '{"type":"while","body":[' * 450, "]}" * 450
     text = (
         dumps(SDFGBuilder("f").finish())
         .decode()
         .replace('"body": [', '"body": [' + opening + closing)
     )
-    with pytest.raises(InvalidSDFGError, match="nested too deeply"):
+    with pytest.raises(InvalidSDFGError, match="limit of 400 levels"):
         loads(text)
 
 
@@ -254,7 +254,7 @@ def test_encodings_line_ends_and_key_order_do_not_matter(encoding):
     [
         (b"", "f.json: not an SDFG: it is empty"),
         (b'{\n"format": oops}', "f.json:2:11: not JSON"),
-        (b'{\n"name": "\xe9"}', "f.json:2: not JSON: byte 11 is not UTF-8"),
+        (b'{\n"name": "\xe9"}', "f.json:2: this line is not UTF-8"),
         (b'{"value": NaN}', 'as strings: "nan"'),
         (b'{"value": -Infinity}', 'as strings: "nan"'),
         (b"[]", "f.json: not an SDFG of docc"),

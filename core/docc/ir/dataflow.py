@@ -107,15 +107,14 @@ def to_graph(node: Block | Library) -> Dataflow:
         reads, writes = node.inputs, node.outputs
         inputs, outputs = _names("in", reads), _names("out", writes)
         operation = LibraryNode(inputs, outputs, node.kind, node.indices, node.attributes)
-    sources = list(dict.fromkeys(memlet.container for memlet in reads))
-    sinks = list(dict.fromkeys(memlet.container for memlet in writes))
+    sources, sinks = _positions(reads), _positions(writes)
     centre = len(sources)
     incoming = (
-        Edge(sources.index(memlet.container), centre, name, memlet.subscripts, memlet.dtype)
+        Edge(sources[memlet.container], centre, name, memlet.subscripts, memlet.dtype)
         for name, memlet in zip(operation.inputs, reads, strict=True)
     )
     outgoing = (
-        Edge(centre, centre + 1 + sinks.index(m.container), name, m.subscripts, m.dtype)
+        Edge(centre, centre + 1 + sinks[m.container], name, m.subscripts, m.dtype)
         for name, m in zip(operation.outputs, writes, strict=True)
     )
     nodes = (*map(AccessNode, sources), operation, *map(AccessNode, sinks))
@@ -174,6 +173,11 @@ def from_graph(graph: Dataflow) -> Block | Library:
         return reads[leaf.name]
 
     return Block(outputs[0], transform(operation.code, inline), location=graph.location)
+
+
+def _positions(memlets: Sequence[Memlet]) -> dict[str, int]:
+    containers = dict.fromkeys(memlet.container for memlet in memlets)
+    return {name: position for position, name in enumerate(containers)}
 
 
 def _names(stem: str, memlets: Sequence[Memlet]) -> tuple[str, ...]:

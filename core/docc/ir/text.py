@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from docc.ir.containers import Container, dense_strides
+from docc.ir.containers import Container
 from docc.ir.dtypes import DType
 from docc.ir.nodes import (
     Allocate,
@@ -27,7 +27,8 @@ from docc.ir.nodes import (
     While,
 )
 from docc.ir.scalars import Const, Memlet, Op, Scalar, Symbolic, fold
-from docc.symbolic import ZERO, Expr
+from docc.limits import LimitError
+from docc.symbolic import ONE, ZERO, Expr
 
 INDENT = "    "
 
@@ -55,13 +56,22 @@ _PREFIX = {"neg": "-", "not": "~"}
 _COMPARISON, _UNARY, _ATOM = 1, 8, 9
 #: A bare literal has the type that Python's has.
 _LITERAL_TYPES = (DType.BOOL, DType.INT64, DType.FLOAT64, DType.COMPLEX128)
+_LONGEST_PART = 1_000
 
 
 def format_scalar(value: Scalar) -> str:
-    def show(part: Scalar, args: list[tuple[str, int]]) -> tuple[str, int]:
-        return _operation(part, args) if isinstance(part, Op) else _leaf(part)
+    """Long parts get names, as in ``$1 * $1 where $1 = ...``: a shared one would be repeated."""
+    names: dict[str, str] = {}
 
-    return fold(value, show)[0]
+    def show(part: Scalar, args: list[tuple[str, int]]) -> tuple[str, int]:
+        text, precedence = _operation(part, args) if isinstance(part, Op) else _leaf(part)
+        if len(text) <= _LONGEST_PART or part is value:
+            return text, precedence
+        return names.setdefault(text, f"${len(names) + 1}"), _ATOM
+
+    text = fold(value, show)[0]
+    parts = "; ".join(f"{name} = {part}" for part, name in names.items())
+    return f"{text} where {parts}" if parts else text
 
 
 def format_container(name: str, containers: Mapping[str, Container]) -> str:
@@ -72,7 +82,7 @@ def format_container(name: str, containers: Mapping[str, Container]) -> str:
     text = f"handle[{item.dtype}]" if item.kind == "handle" else str(item.dtype)
     if item.kind == "array":
         text += f"[{_listed(item.shape) or '()'}]"
-        if item.strides != dense_strides(item.shape):
+        if not _is_in_c_order(item):
             text += f" strides({_listed(item.strides)})"
     if item.readonly:
         text += " readonly"
@@ -94,6 +104,18 @@ def lines(body: Iterable[Node], containers: Mapping[str, Container], indent: str
             if node.otherwise:
                 yield indent + "else:"
                 yield from lines(node.otherwise, containers, inner)
+
+
+def _is_in_c_order(array: Container) -> bool:
+    """Axis by axis, since the product of a whole shape may be too large to multiply out."""
+    steps = zip(array.strides, array.strides[1:], array.shape[1:], strict=False)
+    try:
+        is_packed = all(outer is inner * extent for outer, inner, extent in steps)
+    except LimitError:
+        return False
+    return (
+        is_packed and len(array.strides) == len(array.shape) and array.strides[-1:] in ((), (ONE,))
+    )
 
 
 def _statement(node: Node, containers: Mapping[str, Container]) -> str:
@@ -153,7 +175,7 @@ def _return(node: Return, containers: Mapping[str, Container]) -> str:
 
     if node.layout == "None":
         return "return"
-    return "return " + re.sub(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\d+""", fill, node.layout)
+    return "return " + re.sub(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\d{1,9}""", fill, node.layout)
 
 
 def _result(result: ScalarResult | ArrayResult, containers: Mapping[str, Container]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 from importlib import resources
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import Any
 import orjson
 from attrs import evolve
 
-from docc.errors import InvalidSDFGError
+from docc import files, limits
+from docc.errors import CompileError, InvalidSDFGError
 from docc.ir import SDFG
 from docc.serialization import constants
 from docc.serialization.code import whole
@@ -49,25 +49,17 @@ def loads(
 
     `folder` holds the files of its large constants.
     """
-    document = _parse(data, source)
-    _take_header(document, source)
     try:
-        listed, functions = document.pop("constants", []), document.pop("functions", [])
-        sdfg = structure(document)
-        if not isinstance(functions, list):
-            raise ValueError("at $.functions: expected a list")
-        sdfg = evolve(
-            sdfg,
-            constants=constants.read(listed, sdfg, _path(folder)),
-            functions=tuple(structure(f, f"$.functions[{n}]") for n, f in enumerate(functions)),
-        )
-    except ValueError as error:
-        raise InvalidSDFGError(f"{source}: {error}") from None
-    try:
-        validate(sdfg)
-    except InvalidSDFGError as error:
-        origin = f" (in code from {error.location})" if error.location else ""
-        raise InvalidSDFGError(f"{source}: {error.message}{origin}") from None
+        with limits.deep_stack("the SDFG"):
+            document = _parse(data, source)
+            _take_header(document, source)
+            sdfg = _structured(document, source, _path(folder))
+            try:
+                validate(sdfg)
+            except InvalidSDFGError as error:
+                raise _in_file(error, source) from None
+    except limits.LimitError as error:
+        raise _in_file(error, source) from None
     return sdfg
 
 
@@ -82,6 +74,28 @@ def _path(folder: str | os.PathLike[str] | None) -> Path | None:
     return None if folder is None else Path(folder)
 
 
+def _structured(document: dict[str, Any], source: str, folder: Path | None) -> SDFG:
+    listed, functions = document.pop("constants", []), document.pop("functions", [])
+    try:
+        sdfg = structure(document)
+        if not isinstance(functions, list):
+            raise ValueError("at $.functions: expected a list")
+        return evolve(
+            sdfg,
+            constants=constants.read(listed, sdfg, folder),
+            functions=tuple(structure(f, f"$.functions[{n}]") for n, f in enumerate(functions)),
+        )
+    except ValueError as error:
+        raise InvalidSDFGError(f"{source}: {error}") from None
+
+
+def _in_file(error: CompileError, source: str) -> InvalidSDFGError:
+    """The location comes from the file, so the line that it names is not read and quoted."""
+    origin = f" (in code from {error.location})" if error.location else ""
+    return InvalidSDFGError(f"{source}: {error.message}{origin}", remedy=error.remedy)
+
+
+@limits.deep_stack("the SDFG")
 def _write(sdfg: SDFG, listed: list[dict[str, str]], *, locations: bool) -> bytes:
     try:
         functions = [unstructure(each, locations=locations) for each in sdfg.functions]
@@ -89,7 +103,7 @@ def _write(sdfg: SDFG, listed: list[dict[str, str]], *, locations: bool) -> byte
         document = {"format": FORMAT, "version": VERSION if newer else 1}
         document |= unstructure(sdfg, locations=locations) | newer
         return _lay_out(document, b"\n") + b"\n"
-    except (orjson.JSONEncodeError, RecursionError) as error:
+    except orjson.JSONEncodeError as error:
         message = f"cannot write {sdfg.name!r} as JSON: {error}"
         raise InvalidSDFGError(message, sdfg.location) from error
 
@@ -112,19 +126,18 @@ def _lay_out(value: Any, newline: bytes) -> bytes:
 
 
 def _parse(data: bytes | str, source: str) -> Any:
-    try:
-        text = data if isinstance(data, str) else str(data, json.detect_encoding(bytes(data[:4])))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        message = f"{source}:{line}: not JSON: byte {error.start} is not {error.encoding.upper()}"
-        raise InvalidSDFGError(message, remedy="Save the file as UTF-8.") from None
-    text = text.removeprefix("\ufeff")
+    limits.SDFG_BYTES.check(len(data), "the file")
+    text = files.decoded(data, source, InvalidSDFGError)
+    # A value takes many times its characters in memory, so they are counted before they are made.
+    limits.SDFG_VALUES.check(sum(map(text.count, ",[{")), "the file")
     if not text.strip():
         raise InvalidSDFGError(f"{source}: not an SDFG: it is empty")
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
         place = f"{source}:{error.lineno}:{error.colno}"
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise InvalidSDFGError(limits.NESTING.exceeded(f"{place}: the SDFG")) from None
         is_special = text.startswith(("NaN", "Infinity", "-Infinity"), error.pos)
         remedy = 'Write these constants as strings: "nan", "inf", "-inf".' if is_special else ""
         raise InvalidSDFGError(f"{place}: not JSON: {error.msg}", remedy=remedy) from None
@@ -143,5 +156,5 @@ def _take_header(document: Any, source: str) -> None:
     if version > VERSION:
         raise InvalidSDFGError(
             f"{source}: it has format version {version}, and this docc reads up to {VERSION}",
-            remedy="Upgrade docc-core.",
+            remedy="Upgrade docc-core to the version that wrote the file, or a later one.",
         )

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import math
 import re
+import reprlib
 import struct
 from typing import Any
 
@@ -149,4 +150,4 @@ def _read_number(value: object, dtype: DType) -> Number:
         case "c", [first, second]:
             with contextlib.suppress(ValueError):
                 return complex(*(_read_number(part, dtype.real).real for part in (first, second)))
-    raise ValueError(f"{value!r} is not a constant of {dtype}")
+    raise ValueError(f"{reprlib.repr(value)} is not a constant of {dtype}")

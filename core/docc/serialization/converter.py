@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import attrs
 from cattrs import BaseValidationError, Converter
-from cattrs.errors import AttributeValidationNote, IterableValidationNote
+from cattrs.errors import AttributeValidationNote, IterableValidationError, IterableValidationNote
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from docc import ir
@@ -93,7 +93,7 @@ def structure(document: object, place: str = "$") -> ir.SDFG:
             elif isinstance(note, IterableValidationNote):
                 place += f"[{note.index}]"
     if isinstance(fault, RecursionError):
-        raise ValueError("the nodes are nested too deeply")
+        raise fault
     raise ValueError(f"at {place}: {fault.message if isinstance(fault, CompileError) else fault}")
 
 
@@ -228,10 +228,18 @@ def _reader() -> Converter:
                 raise ValueError(f"expected a name and a value, found {len(value)} items")
             return tuple(map(converter.structure, value, (first, second)))
 
-        if second is not ...:
-            return pair
-        read = converter.get_structure_hook(list[first])  # type: ignore[valid-type]
-        return lambda value, _: tuple(read(_expect(value, list), list))
+        def items(value: Any, _: Any) -> tuple[Any, ...]:
+            """cattrs would go on after a fault, and keep an exception for each bad item."""
+            found = []
+            for position, item in enumerate(_expect(value, list)):
+                try:
+                    found.append(converter.structure(item, first))
+                except (BaseValidationError, ValueError, CompileError) as error:
+                    error.add_note(IterableValidationNote("in a list", position, first))
+                    raise IterableValidationError("in a list", [error], kind) from None
+            return tuple(found)
+
+        return items if second is ... else pair
 
     def many(value: Any, kind: Any) -> Any:
         return converter.structure(value, tuple[kind, ...])

@@ -14,6 +14,8 @@ from functools import lru_cache
 from typing import Any, Literal, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
+from docc.limits import EXPRESSION_LENGTH, FACTORS, TERMS
+
 AtomKind: TypeAlias = Literal["symbol", "floordiv", "mod", "min", "max", "select"]
 CondKind: TypeAlias = Literal["ge", "eq", "ne", "and", "or"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
@@ -57,6 +59,7 @@ class Atom:
         else:
             left, right = (str(a) if a.name or a.is_constant else f"({a})" for a in args)
             self.text = f"({left} {'//' if kind == 'floordiv' else '%'} {right})"
+        EXPRESSION_LENGTH.check(len(self.text), "a symbolic integer")
         _INTERNED[key] = self
         return self
 
@@ -172,6 +175,9 @@ class Expr:
             factor = other.constant
             scaled = tuple((m, c * factor) for m, c in self.terms) if factor else ()
             return Expr(scaled, self.constant * factor)
+        if self.terms:
+            TERMS.check(len(self._items()) * len(other._items()), "a symbolic product")
+            FACTORS.check(len(self.terms[0][0] + other.terms[0][0]), "a symbolic product")
         found: dict[Monomial, int] = {}
         for left, a in self._items():
             for right, b in other._items():

@@ -60,8 +60,13 @@ class CFiles(Frontend):
         from docc_sdk.native.flags import safety_flags
 
         own = _checked(path, flags, unknown)
-        text, settings = read_source(path, ["-O2", *["-fdocc-strict"] * strict, *own])
+        given = ["-O2", *["-fdocc-strict"] * strict, *own]
+        text, settings = read_source(path, given)
         result = translate(text, settings)
+        if result.failures:
+            from docc_c.driver.reproducers import warn_in_python
+
+            warn_in_python(result.failures, given, text)
         source = result.program
         if result.kernels:
             source += b'\n#line 1 "<docc>"\n' + result.kernels.encode()

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +12,11 @@ from attrs import define, field, frozen
 from docc.analysis import combined, work
 from docc.errors import CompileError, Location
 from docc.extensions import Optimized
+from docc.failures import Failure, Optimization, cause_of
 from docc.session import Remark
+from docc.settings import FATAL, is_on
 from docc_c.embedding import site
-from docc_c.embedding.kernels import Kernel, kernel_file, kernel_of
+from docc_c.embedding.kernels import Check, Kernel, kernel_file, kernel_of
 from docc_c.embedding.regions import Regions, extent
 from docc_c.lifting.nests import Lifted, Region, lift_region
 from docc_c.lifting.values import Unliftable
@@ -48,14 +48,20 @@ class Translation:
     verdicts: tuple[Remark, ...] = ()
     #: The decisions of the optimizer.
     remarks: tuple[Remark, ...] = ()
-    #: Faults of docc itself, each of which has left a nest as it was written.
     warnings: tuple[Remark, ...] = ()
     lifted: tuple[Lifted, ...] = ()
     optimized: tuple[Optimized, ...] = ()
+    #: Faults of docc itself, and what each has cost.
+    failures: tuple[Failure, ...] = ()
 
 
-def translate(text: Text, settings: Settings, records: Path | None = None) -> Translation:
-    """With `records`, each kernel writes its inputs to a file of its name in that folder."""
+def translate(
+    text: Text, settings: Settings, records: Path | None = None, check: Check | None = None
+) -> Translation:
+    """With `records`, each kernel writes its inputs to a file of its name in that folder.
+
+    With `check`, each kernel does without the optimizations whose code the C compiler rejects.
+    """
     try:
         functions = read_functions(text, settings)
     except CompileError as error:
@@ -63,7 +69,7 @@ def translate(text: Text, settings: Settings, records: Path | None = None) -> Tr
         return Translation(text.data, verdicts=(Remark(f"not lifted: {error.message}", place),))
     if any(not text.is_system(m.start()) for m in re.finditer(rb"may_alias", text.data)):
         settings = settings._replace(strict_aliasing=False)
-    translator = _Translator(text, settings, functions, records)
+    translator = _Translator(text, settings, functions, records, check)
     for function in functions:
         if text.has_loops(function.start, function.end):
             translator.function(function)
@@ -76,6 +82,8 @@ class _Translator:
     settings: Settings
     _functions: Sequence[Function]
     _records: Path | None
+    _check: Check | None
+    _failures: list[Failure] = field(factory=list)
     _lifted: list[Lifted] = field(factory=list)
     _constants: dict[Variable, int] | None = None
     _usages: Usages = field(factory=Usages)
@@ -113,6 +121,7 @@ class _Translator:
             tuple(self._warnings),
             tuple(self._lifted),
             tuple(kernel.optimized for kernel in kernels),
+            tuple(self._failures),
         )
 
     def _obstacle(self, function: Function) -> str:
@@ -147,7 +156,7 @@ class _Translator:
                 warnings.simplefilter("always", RuntimeWarning)
                 tuned = self._tune(lifted) if self.settings.tunes else ""
                 record = self._records and self._records / lifted.sdfg.name
-                kernel = kernel_of(lifted, self.settings, record)
+                kernel = kernel_of(lifted, self.settings, self._failures, record, self._check)
             said = {each.message for each in self._warnings}
             messages = dict.fromkeys(str(each.message) for each in raised)
             self._warnings += (Remark(each) for each in messages if each not in said)
@@ -191,9 +200,7 @@ class _Translator:
         self._verdicts.append(Remark(f"not lifted: {error.message}{where}", place))
 
     def _fault(self, error: Exception, place: Location) -> str:
-        if os.environ.get("DOCC_VERIFY_PASSES", "0") not in ("", "0"):
-            traceback.print_exception(error)
-        message = error.message if isinstance(error, CompileError) else error
-        cause = f"docc has failed with {type(error).__name__}: {message}"
-        self._warnings.append(Remark(f"{cause}; the code is compiled as it was written", place))
-        return cause
+        if is_on(FATAL):
+            raise error
+        self._failures.append(Failure(Optimization("all optimization", place), error))
+        return f"docc has failed: {cause_of(error)}"

@@ -4,11 +4,14 @@ from pathlib import Path
 
 import click
 
+from docc import missing
+
 
 def _known_target(context: click.Context, _: click.Parameter, name: str) -> str:
     names = sorted(target.name for target in context.obj.provided("docc_targets"))
     if name not in names:
-        choices = f"Choose from {', '.join(names)}." if names else "Install docc-openmp."
+        others = f"Choose from {', '.join(names)}. {missing.for_target(name)}"
+        choices = others if names else "Install docc-openmp."
         raise click.BadParameter(f"no installed plugin provides {name!r}. {choices}")
     return name
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 
 from attrs import evolve
 
+from docc import missing
 from docc.analysis import combined, effects
 from docc.analysis.facts import entry_conditions
 from docc.errors import CompileError
@@ -208,7 +209,9 @@ class CEmitter(CWriter):
         for kind in self.session.provided("docc_schedule_kinds"):
             if kind.name == name and isinstance(kind, CSchedule):
                 return kind
-        raise CompileError(f"no installed plugin prints the schedule {name!r} as C", loop.location)
+        message = f"no installed plugin prints the schedule {name!r} as C"
+        remedy = f"{missing.for_kind(name)} It may also need its own target."
+        raise CompileError(message, loop.location, remedy)
 
     def spend(self, amount: str) -> None:
         """Count some work, in additions, and now and then look out for an interrupt."""

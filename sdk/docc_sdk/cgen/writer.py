@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from docc import missing
 from docc.errors import CompileError
 from docc.ir import SDFG, Bind, Container, DType, Node, View
 from docc.ir.traversal import declared, walk
@@ -143,7 +144,8 @@ class CWriter(ExpressionPrinter):
         name, kind = container.name, c_type(container.dtype)
         if container.storage != "host":
             raise CompileError(
-                f"`{name}` is in {container.storage!r} storage, unknown to C targets"
+                f"`{name}` is in {container.storage!r} storage, unknown to C targets",
+                remedy=f"{missing.for_kind(container.storage)} Then choose its target.",
             )
         if container.kind == "scalar":
             self.declaration(f"{kind} ", name, " = 0")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from attrs import evolve, frozen
 
+from docc import missing
 from docc.analysis import combined
 from docc.builder import SDFGBuilder
 from docc.errors import CompileError
@@ -41,7 +42,7 @@ class ExpandLibraries(Pass):
                 raise CompileError(
                     f"no installed plugin defines the library node {node.kind!r}",
                     node.location,
-                    "Install the plugin that made this SDFG.",
+                    missing.for_kind(node.kind),
                 )
             builder.location = node.location
             with builder.scope() as scope:

@@ -3,22 +3,79 @@
 from __future__ import annotations
 
 import math
+import re
+import reprlib
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import combinations
 
+from docc import limits
 from docc.ir import DType
 from docc.symbolic import ONE, ZERO, Expr, equal
 from docc_sdk.tensor.builder import ArrayBuilder
 from docc_sdk.tensor.contraction import Labels, contract
 from docc_sdk.tensor.reductions import reduce
-from docc_sdk.tensor.values import Tensor
+from docc_sdk.tensor.values import Raises, Tensor
 from docc_sdk.tensor.views import broadcast, broadcast_shapes, rearrange, view
 
-__all__ = ["einsum"]
+__all__ = ["einsum", "parse_equation"]
 
 _Term = tuple[Tensor, list[Hashable]]
 #: What an extent is taken to be, for planning, if it depends on data.
 _TYPICAL_EXTENT = 100
+_TERM = re.compile(r"([A-Za-z]*)(?:(\.\.\.)([A-Za-z]*))?")
+
+
+def parse_equation(
+    equation: str, ranks: Sequence[int], *, may_sum_ellipsis: bool = False
+) -> tuple[list[list[Hashable]], list[Hashable]]:
+    """The labels of each operand and of the result, from a text such as ``...ij,j->...i``.
+
+    The axes of an ellipsis get the numbers up to -1. NumPy demands that the result keeps them.
+    """
+    limits.OPERANDS.check(len(ranks), "einsum")
+    inputs, arrow, output = equation.partition("->")
+    if (count := inputs.count(",") + 1) != len(ranks):
+        raise _invalid(f"the equation has {count} operands, but {len(ranks)} are given")
+    terms = []
+    for text, rank in zip(inputs.split(","), ranks, strict=True):
+        before, has_ellipsis, after = _term(text)
+        hidden = rank - len(before + after)
+        if hidden < 0 or (hidden and not has_ellipsis):
+            raise _invalid(f"the term {_shown(text)} does not fit {rank} dimensions")
+        terms.append(_spelled_out(before, hidden, after))
+    counts = Counter(label for term in terms for label in term)
+    letters = [label for label in counts if isinstance(label, str)]
+    hidden = len(counts) - len(letters)
+    single = "".join(sorted(letter for letter in letters if counts[letter] == 1))
+    before, has_ellipsis, after = _term(output) if arrow else ("", True, single)
+    if hidden and not (has_ellipsis or may_sum_ellipsis):
+        raise _invalid("the operands have axes under an ellipsis, but the result has no ellipsis")
+    labels = _spelled_out(before, hidden * has_ellipsis, after)
+    if len(set(labels)) < len(labels) or not counts.keys() >= set(labels):
+        raise _invalid("the result repeats a label, or has one that no operand has")
+    return terms, labels
+
+
+def _term(text: str) -> tuple[str, bool, str]:
+    """The letters before an ellipsis, whether there is one, and those after it."""
+    found = _TERM.fullmatch(text.replace(" ", ""))
+    if found is None or (found[2] and "..." not in text):
+        raise _invalid(f"{_shown(text)} is not a term of letters with at most one ellipsis")
+    return found[1], bool(found[2]), found[3] or ""
+
+
+def _spelled_out(before: str, hidden: int, after: str) -> list[Hashable]:
+    return [*before, *range(-hidden, 0), *after]
+
+
+def _shown(text: str) -> str:
+    """In the message of a guard, ``{}`` would stand for a value."""
+    return reprlib.repr(text).replace("{}", "{ }")
+
+
+def _invalid(cause: str) -> Raises:
+    return Raises("ValueError", f"einsum: {cause}")
 
 
 def einsum(

@@ -5,6 +5,7 @@ The program and its kernels are compiled apart, since each needs flags that woul
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -38,6 +39,10 @@ class Builder:
             "merging objects", [*words, str(program), str(kernels), "-o", str(merged)]
         )
         return merged
+
+    def check(self, kernels: str, flags: tuple[str, ...]) -> None:
+        """Raise StepError unless a file of kernels compiles."""
+        self._kernels(Translation(b"", kernels, flags), ["-c", "-o", os.devnull])
 
     def _assembly(self, translation: Translation, folder: Path) -> Path:
         program, kernels, merged = (folder / f"{name}.s" for name in ("program", "kernels", "all"))

@@ -11,6 +11,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from docc.settings import FATAL, is_on
 from docc_c.driver.arguments import CommandLine, Input
 from docc_c.driver.compiler import Compiler
 from docc_c.driver.messages import StepError, describe, say, warn
@@ -37,6 +38,8 @@ def compile_sources(compiler: Compiler, line: CommandLine, words: Sequence[str])
     for fault in faults:
         warn(fault)
     if texts and not _rebuild_apart(compiler, line, texts):
+        if is_on(FATAL):
+            return 1
         again = compiler.capture(words)
         if again.returncode:
             say(again.stderr.decode(errors="replace").rstrip())
@@ -64,7 +67,9 @@ def _rebuild_apart(compiler: Compiler, line: CommandLine, texts: Mapping[Input, 
                     _rebuild(compiler, line, texts, Path(folder))
                     status = 0
                 except Exception as error:
-                    warn(f"{names}: compiled as written: {describe(error)}")
+                    _report(
+                        f"{names}: compiled as written: {describe(error)}", compiler, line, error
+                    )
                 finally:
                     os._exit(status)
             status = _wait(child)
@@ -72,8 +77,22 @@ def _rebuild_apart(compiler: Compiler, line: CommandLine, texts: Mapping[Input, 
         warn(f"{names}: compiled as written: {describe(error)}")
         return False
     if status < 0:
-        warn(f"{names}: compiled as written: the optimizer ended: {signal.strsignal(-status)}")
+        message = f"{names}: compiled as written: the optimizer ended: {signal.strsignal(-status)}"
+        _report(message, compiler, line, None, *texts.values())
     return status == 0
+
+
+def _report(
+    message: str, compiler: Compiler, line: CommandLine, error: Exception | None, *texts: Text
+) -> None:
+    import traceback  # These are slow to import, and seldom needed.
+
+    from docc_c.driver.reproducers import report
+
+    if is_on(FATAL):
+        say("".join(traceback.format_exception(error)) if error else f"docc: error: {message}")
+    else:
+        report(message, compiler, line, texts, *filter(None, [error]))
 
 
 def _rebuild(

@@ -56,9 +56,9 @@ _STREAM = re.compile(r"-|/dev/(stdin|stdout|stderr|fd/.*)|/proc/.*")
 
 def optimization_level(line: CommandLine) -> int:
     """0 also for the levels that ask for small or debuggable code."""
-    flag = line.last(r"-O(\d*|fast|g|s|z)")
+    flag = line.last(r"-O([0-9]*|fast|g|s|z)")
     level = {"-O": "1", "-Ofast": "3"}.get(flag, flag[2:])
-    return int(level) if level.isdecimal() else 0
+    return int(level.lstrip("0")[:2] or 0) if level.isdecimal() else 0
 
 
 def flag_obstacle(line: CommandLine) -> str | None:

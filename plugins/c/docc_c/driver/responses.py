@@ -2,40 +2,60 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
+from docc import files
+from docc.errors import CompileError
+from docc.limits import RESPONSE_BYTES, RESPONSE_FILES
 from docc_c.driver.messages import UsageError
 
-_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|[^\s\\"'])+""", re.S | re.A)
-_QUOTED = re.compile(r"""\\.|"((?:\\.|[^"\\])*)"?|'((?:\\.|[^'\\])*)'?""", re.S)
+# Possessive, so that a long word takes no memory for backtracking.
+_WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|[^\s\\"'])++""", re.S | re.A)
+_QUOTED = re.compile(r"""\\.|"((?:\\.|[^"\\])*+)"?|'((?:\\.|[^'\\])*+)'?""", re.S)
 _ESCAPE = re.compile(r"\\(.)", re.S)
 
 
-def expand(words: Iterable[str], within: tuple[Path, ...] = ()) -> Iterator[str]:
+def expand(words: Iterable[str]) -> Iterator[str]:
     """A file that cannot be read stays a word, about which the compiler then complains."""
-    for word in words:
-        if not word.startswith("@"):
-            yield word
-            continue
-        path = Path(word[1:])
-        if path in within:
-            raise UsageError(f"the response file {path} includes itself")
-        try:
-            text = os.fsdecode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-        except OSError:
+    pending: list[tuple[str, Iterator[str]]] = [("", iter(words))]
+    count = size = 0
+    while pending:
+        word = next(pending[-1][1], None)
+        if word is None:
+            pending.pop()
+        elif "\0" in word:
+            raise UsageError(f"{pending[-1][0] or 'a flag'} holds a null character")
+        elif not word.startswith("@") or (text := _text(word[1:])) is None:
             yield word
         else:
-            found = (_QUOTED.sub(_unquoted, each) for each in _WORD.findall(text))
-            yield from expand(found, (*within, path))
+            name, count, size = f"the response file {word[1:]}", count + 1, size + len(text)
+            if any(name == around for around, _ in pending):
+                raise UsageError(f"{name} includes itself")
+            for limit, amount in (RESPONSE_FILES, count), (RESPONSE_BYTES, size):
+                if amount > limit.most:
+                    raise UsageError(limit.exceeded(f"with {name}, the command"))
+            pending.append((name, (_QUOTED.sub(_unquoted, m[0]) for m in _WORD.finditer(text))))
 
 
 def contents(words: Iterable[str]) -> bytes:
     """A response file that holds the words."""
     escaped = (re.sub(r'["\\]', r"\\\g<0>", word) for word in words)
     return os.fsencode("".join(f'"{word}"\n' for word in escaped))
+
+
+def _text(path: str) -> str | None:
+    try:
+        data = files.read(path, RESPONSE_BYTES)
+        if files.encoding_of(data).startswith("utf-8"):  # Names of files need not be UTF-8.
+            return os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
+        return files.decoded(data, path)
+    except OSError:
+        return None
+    except CompileError as error:
+        raise UsageError(error.message) from None
 
 
 def _unquoted(match: re.Match[str]) -> str:

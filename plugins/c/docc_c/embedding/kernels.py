@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
 
 from docc.extensions import Optimized
+from docc.failures import Failure
 from docc.ir import SDFG, Container, Memlet
 from docc.session import Options, Session
 from docc.symbolic import ZERO
-from docc.validation import validate
 from docc_c.embedding.entry import Entry, member_offset
 from docc_c.embedding.target import KernelCompiler, own_flags
 from docc_c.lifting.nests import Lifted
@@ -36,6 +36,9 @@ _PREAMBLE = "\n".join(
         "#define INT64_MIN (-__INT64_MAX__ - 1)\n",
     ]
 )
+
+#: Compiles a file of kernels with its flags, and raises if the C compiler rejects it.
+Check = Callable[[str, tuple[str, ...]], object]
 
 
 @frozen
@@ -78,21 +81,45 @@ class _Emitter(CEmitter):
         return array.name in self._lifted.covered if is_foreign else super().may_copy(array)
 
 
-def kernel_of(lifted: Lifted, settings: Settings, record: Path | None = None) -> Kernel:
-    """With `record`, the kernel writes the inputs of its largest call to that file."""
+def kernel_of(
+    lifted: Lifted,
+    settings: Settings,
+    failures: list[Failure],
+    record: Path | None = None,
+    check: Check | None = None,
+) -> Kernel:
+    """The optimizations that are left out go into `failures`.
+
+    With `record`, the kernel writes the inputs of its largest call to that file.
+    """
+
+    def finish(sdfg: SDFG, session: Session) -> Kernel:
+        kernel = _printed(lifted, sdfg, session, settings, record)
+        if check:
+            check(*kernel_file([kernel], strict=settings.strict))
+        return kernel
+
     compiler = KernelCompiler(settings)
-    target = compiler.kernel_target
-    session = Session(Options(target.name, settings.strict), compiler.provided)
-    validate(lifted.sdfg)
-    sdfg = session.run([*compiler.provided("docc_passes"), *target.passes(session)], lifted.sdfg)
-    session.check(sdfg, "the optimizer")
+    options = Options(compiler.kernel_target.name, settings.strict)
+    outcome = compiler.try_lowering(lifted.sdfg, options, finish)
+    failures += outcome.failures
+    if outcome.error is not None:
+        raise outcome.error
+    kernel, session = outcome.result, outcome.session
+    assert kernel is not None
     is_reordered = any(step.transformation == "interchange" for step in session.steps)
     is_reordered |= session.has_replayed or bool(record)  # It has been tuned, or is about to be.
-    emitter = _Emitter(sdfg, session, lifted)
-    text = static_kernel(emitter)
-    if settings.min_work and not (is_reordered or re.search(r"omp simd|docc_fork\(", text)):
+    if settings.min_work and not (is_reordered or re.search(r"omp simd|docc_fork\(", kernel.text)):
         obstacles = [each.message for each in session.remarks if ": " in each.message]
         raise Unliftable(": ".join(["there is nothing to gain", *obstacles[:1]]))
+    return kernel
+
+
+def _printed(
+    lifted: Lifted, sdfg: SDFG, session: Session, settings: Settings, record: Path | None
+) -> Kernel:
+    emitter = _Emitter(sdfg, session, lifted)
+    text = static_kernel(emitter)
     entry = Entry(lifted, emitter.kernel_name, settings.min_work, record)
     body = "\n".join(entry.function.lines)
     identity = hashlib.sha256(

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 from docc.errors import CompileError, Location
+from docc.limits import deep_stack
 from docc_python.definitions import definition
 from docc_python.frontend import calls, statements
 from docc_python.frontend.context import Context
@@ -21,9 +20,6 @@ from docc_python.frontend.outside import Observer
 from docc_python.frontend.plans import NeedsPlanError, Plan, Site
 from docc_python.frontend.values import Function, Value
 from docc_python.sources import Source, Trace
-
-#: Python frames for a trace: each operand of a long expression takes a few.
-_STACK = 10_000
 
 
 class _Tracer(Context):
@@ -59,7 +55,7 @@ def trace(
     """
     plans: dict[Site, Plan] = {}
     while True:
-        with _deep_stack():
+        with deep_stack(f"`{function.__name__}`"):
             b = _once(function, arguments, dynamic, general, plans)
         wanted = [error.site for error in b.errors if isinstance(error, NeedsPlanError)]
         plans.update((site, Plan()) for site in wanted)
@@ -96,13 +92,3 @@ def _once(
             raise CompileError(message, error.location, error.remedy) from None
     b.run(frame, body, Live())
     return b
-
-
-@contextmanager
-def _deep_stack() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _STACK))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)

@@ -34,7 +34,7 @@ class Marks(CImplementation):
     def emit(self, emitter: CEmitter, node: Library) -> None:
         emitter.snippets.include(Path(__file__).with_name("marks.c"))
         ledger = emitter.element(node.outputs[0], is_read=False)
-        emitter.line(f"docc_mark(&{ledger}, {dict(node.attributes)['region']});")
+        emitter.line(f"docc_mark(&{ledger}, {int(dict(node.attributes)['region'])});")
 
 
 def instrumented(sdfg: SDFG) -> tuple[SDFG, list[Node]]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import string
-from collections.abc import Hashable
 from itertools import pairwise
 
 import numpy as np
 
 from docc.ir import DType, Scalar, const
 from docc.symbolic import Expr, equal
-from docc_python.frontend.context import Context, literal
+from docc_python.frontend.context import Context
 from docc_python.frontend.convert import (
     as_axes,
     as_axis,
@@ -39,7 +37,7 @@ from docc_sdk.tensor import (
     rearrange,
     reshape,
 )
-from docc_sdk.tensor.einstein import einsum
+from docc_sdk.tensor.einstein import einsum, parse_equation
 
 
 def promoted(b: Context, *values: Value) -> list[Tensor]:
@@ -179,18 +177,6 @@ def _multi_dot(b: Context, arrays: Value) -> Value:
     return finished(einsum(b, list(zip(parts, labels, strict=True)), ends))
 
 
-def _labels(text: str, ndim: int | None, spare: int = 0) -> list[Hashable]:
-    """The labels of one term. Those under an ellipsis are negative, and count from its end."""
-    found = re.fullmatch(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)", text)
-    if not found:
-        raise Raises("ValueError", f"einsum: invalid subscripts {literal(text)!r}")
-    before, ellipsis, after = found.groups()
-    hidden = spare if ndim is None else ndim - len(before + after)
-    if hidden < 0 or (hidden and not ellipsis):
-        raise Raises("ValueError", f"einsum: the subscripts {text!r} do not match the dimensions")
-    return [*before, *range(-hidden, 0), *after]
-
-
 def _from_sublists(b: Context, args: tuple[Value, ...]) -> tuple[Value, ...]:
     def text(sublist: Value) -> str:
         letters = string.ascii_uppercase + string.ascii_lowercase
@@ -205,23 +191,12 @@ def _from_sublists(b: Context, args: tuple[Value, ...]) -> tuple[Value, ...]:
 def _einsum(b: Context, /, *args: Value, dtype: Value = None, optimize: Value = False) -> Value:
     """The order of the products is always planned, whatever `optimize` is."""
     subscripts, *arrays = args if args and isinstance(args[0], str) else _from_sublists(b, args)
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    if len(inputs.split(",")) != len(arrays):
-        raise Raises("ValueError", "einsum: the subscripts do not match the number of operands")
+    if not arrays:
+        raise Raises("ValueError", "einsum: there are no operands")
     values = promoted(b, *arrays)
     kind = as_dtype(b, dtype, values[0].dtype)
     if not np.can_cast(values[0].dtype.value, kind.value):
         raise Raises("TypeError", f"einsum: cannot cast {values[0].dtype} safely to {kind}")
-    terms = [
-        (astype(value, kind), _labels(text, value.ndim))
-        for value, text in zip(values, inputs.split(","), strict=True)
-    ]
-    used = [label for _, own in terms for label in own]
-    if not arrow:
-        output = "..." + "".join(
-            sorted(x for x in used if isinstance(x, str) and used.count(x) == 1)
-        )
-    labels = _labels(output, None, len({x for x in used if isinstance(x, int)}))
-    if len(set(labels)) < len(labels) or not set(labels) <= set(used):
-        raise Raises("ValueError", "einsum: an output subscript is repeated, or is in no input")
-    return finished(einsum(b, terms, labels))
+    terms, labels = parse_equation(subscripts, [value.ndim for value in values])
+    operands = [(astype(value, kind), own) for value, own in zip(values, terms, strict=True)]
+    return finished(einsum(b, operands, labels))
