@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from attrs import field, frozen
 
@@ -14,6 +15,9 @@ from docc.ir.text import INDENT, format_container, lines
 from docc.symbolic import Cond
 
 __all__ = ["SDFG", "Container", "dense_strides", "may_overlap"]
+
+#: How many nodes a notebook or IPython shows.
+_DISPLAYED = 200
 
 
 def may_overlap(containers: Mapping[str, Container], first: str, second: str) -> bool:
@@ -65,3 +69,15 @@ class SDFG:
         )
         text = "\n".join([head, *assumed, *constants, *lines(self.body, self.containers, INDENT)])
         return "\n\n".join([*map(str, self.functions), text])
+
+    # IPython's two forms. Compiling draws nothing, so it does not wait for these imports.
+
+    def _repr_svg_(self) -> str:
+        from docc.drawing import to_svg
+
+        return to_svg(self, limit=_DISPLAYED)
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        from docc.drawing.parts import abridged, as_text, parts_of
+
+        printer.text("\n".join(as_text(abridged(parts_of(self), _DISPLAYED))))

@@ -20,6 +20,7 @@ _COMMANDS = (
     "plugins",
     "run",
     "tune",
+    "view",
 )
 
 

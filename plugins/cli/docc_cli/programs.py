@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from docc_cli.arguments import parse_arguments
 from docc_cli.cases import cases_of, load_module, undecorated
 from docc_cli.errors import InputError
 from docc_cli.models import find_model
+from docc_cli.progress import working
+from docc_sdk.compare import Effects
 from docc_sdk.model.frontends import Example
 
 
@@ -36,6 +39,17 @@ class Program:
     options: Mapping[str, Any] = field(default_factory=dict)
     #: For a model, its SDFG and the names in it.
     example: Example | None = None
+
+    @property
+    def name(self) -> str:
+        if self.function is not None:
+            return self.function.__name__
+        return str(self.options.get("function", self.path.stem))
+
+    @property
+    def lines(self) -> Sequence[str] | None:
+        """For a model, its nodes: they stand for the source lines that it does not have."""
+        return self.example.lines if self.example else None
 
     def sdfg(self, compiler: docc.Compiler) -> docc.SDFG:
         if self.example:
@@ -101,6 +115,21 @@ class Program:
         return docc.native(self.function, **options)
 
 
+def timed_call(
+    function: Callable[..., Any], arguments: tuple[Any, ...], name: str
+) -> tuple[float, Effects]:
+    """What the program raises is the user's fault, and is reported under `name`."""
+    start = time.perf_counter()
+    try:
+        result = function(*arguments)
+    except (docc.CompileError, docc.ArgumentError):
+        raise
+    except Exception as error:
+        lines = [f"{name} raised {type(error).__name__}: {error}", *getattr(error, "__notes__", ())]
+        raise InputError("\n".join(lines)) from error
+    return time.perf_counter() - start, Effects(result, arguments)
+
+
 def find_workloads(
     compiler: docc.Compiler,
     spec: str,
@@ -131,7 +160,8 @@ def _split(spec: str) -> tuple[Path, str]:
     if not (file.lower().endswith(".py") or (file and Path(file).is_file())):
         file, name = spec, ""
     if not Path(file).is_file():
-        raise click.UsageError(f"{Path(file)}: no such file")
+        problem = "this is a folder" if file and Path(file).is_dir() else "no such file"
+        raise click.UsageError(f"{file or repr(file)}: {problem}")
     return Path(file), name
 
 
@@ -143,7 +173,8 @@ def find_program(
     if model := find_model(compiler, path, words):
         if name or cflags:
             raise click.UsageError(f"{path} is a model: it takes no function and no --cflags")
-        example = model.example()
+        with working(f"reading {path.name}"):
+            example = model.example()
         return Program(path, example.arguments, example=example)
     arguments = parse_arguments(words)
     if path.suffix.lower() != ".py":

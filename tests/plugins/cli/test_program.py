@@ -23,6 +23,7 @@ COMMANDS = [
     "plugins",
     "run",
     "tune",
+    "view",
 ]
 
 

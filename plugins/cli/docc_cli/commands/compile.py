@@ -4,10 +4,12 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import docc
+from docc_cli.destinations import STANDARD_OUTPUT, check_destination, write
 from docc_cli.options import (
     PROGRAM_HELP,
     PROGRAM_SETTINGS,
@@ -16,6 +18,10 @@ from docc_cli.options import (
     strict_option,
     target_option,
 )
+from docc_cli.progress import working
+
+if TYPE_CHECKING:
+    from docc_cli.programs import Program
 
 _BY_SUFFIX = {".so": "library", ".json": "json", ".sdfg": "json", ".txt": "text"}
 _OF_KERNELS = (".py", ".c", ".json", ".sdfg", ".npz")
@@ -89,65 +95,69 @@ def command(
         emit or optimized or output.suffix or output.exists() or destination == "-"
     )
     emit = emit or _BY_SUFFIX.get(output.suffix.lower(), "source")
-    if emit == "library" and output == Path("-"):
+    if emit == "library" and output == STANDARD_OUTPUT:
         raise click.UsageError("name the library, as in -o libkernel.so")
     chosen = find_program(compiler, program, arguments, cflags)
     if chosen.function is None and arguments and not chosen.example:
         raise click.UsageError(f"{chosen.path} fixes its own types: give no arguments")
-    if output.exists() and output.samefile(chosen.path):
-        raise click.UsageError(f"writing {output} would overwrite the program")
-    if recipe and output.exists() and output.samefile(recipe):
-        raise click.UsageError(f"writing {output} would overwrite the recipe")
     if recipe and emit in ("json", "text") and not optimized:
         raise click.UsageError("add --optimized to write the SDFG that the recipe makes")
-    is_plain = emit == "source" and target == "auto" and not recipe
-    is_plain = is_plain and not (is_folder or is_archive)
-    if is_plain and (whole := chosen.rewritten(compiler, strict=strict)):
-        _write(output, whole.source)
+    check_destination(output, program=chosen.path, recipe=recipe)
+    is_plain = emit == "source" and target == "auto" and not (recipe or is_folder or is_archive)
+    with working(f"compiling {chosen.name}"):
+        whole = chosen.rewritten(compiler, strict=strict) if is_plain else None
+    if whole:
+        write(output, whole.source)
         return
-    sdfg = chosen.sdfg(compiler)
+    with working(f"reading {chosen.name}"):
+        sdfg = chosen.sdfg(compiler)
 
+    options: dict[str, Any] = {"target": target, "strict": strict, "recipe": recipe}
     is_model = sdfg.constants or chosen.path.suffix.lower() not in _OF_KERNELS
     is_cross = may_be_folder and getattr(compiler.target(target), "is_cross", False)
-    if is_folder or is_archive or is_cross or (may_be_folder and is_model):
-        from docc_sdk.native.standalone import write_standalone
-
-        if chosen.example and chosen.example.fixed:
-            names = ", ".join(chosen.example.fixed)
-            click.echo(f"Warning: the values of these inputs are built in: {names}", err=True)
-        name = chosen.function.__name__ if chosen.function else chosen.path.stem
-        if (output / f"{name}.c").resolve() == chosen.path.resolve():
-            raise click.UsageError(f"writing to {output} would overwrite the program")
-        results = chosen.example.results if chosen.example else ()
-        for path in write_standalone(
-            compiler,
-            sdfg,
-            output.parent if is_archive else output,
-            name,
-            results=results,
-            target=target,
-            strict=strict,
-            recipe=recipe,
-            library=output.name if is_archive else None,
-        ):
-            click.echo(f"wrote {path}", err=True)
+    compiling = working(f"compiling {chosen.name}")
+    if is_archive:
+        _write_standalone(compiler, chosen, sdfg, output.parent, library=output.name, **options)
+    elif is_folder or is_cross or (may_be_folder and is_model):
+        _write_standalone(compiler, chosen, sdfg, output, **options)
     elif emit == "library":
-        _write_library(compiler.compile(sdfg, target, strict=strict, recipe=recipe), output)
+        with compiling:
+            kernel = compiler.compile(sdfg, **options)
+        _write_library(kernel, output)
     elif emit == "source":
-        (_, main), *others = compiler.emit(sdfg, target, strict=strict, recipe=recipe).items()
-        _write(output, main.encode())
-        if output != Path("-"):
+        with compiling:
+            (_, main), *others = compiler.emit(sdfg, **options).items()
+        write(output, main.encode())
+        if output != STANDARD_OUTPUT:
             _write_beside(output, dict(others))
     else:
-        if optimized:
-            sdfg = compiler.optimize(sdfg, target, strict=strict, recipe=recipe).sdfg
-        _write(output, docc.dumps(sdfg) if emit == "json" else docc.format_sdfg(sdfg).encode())
+        with compiling:
+            sdfg = compiler.optimize(sdfg, **options).sdfg if optimized else sdfg
+        write(output, docc.dumps(sdfg) if emit == "json" else docc.format_sdfg(sdfg).encode())
+
+
+def _write_standalone(
+    compiler: docc.Compiler, program: "Program", sdfg: "docc.SDFG", folder: Path, **options: Any
+) -> None:
+    from docc_sdk.native.standalone import write_standalone
+
+    example = program.example
+    if example and example.fixed:
+        names = ", ".join(example.fixed)
+        click.echo(f"Warning: the values of these inputs are built in: {names}", err=True)
+    name = program.function.__name__ if program.function else program.path.stem
+    if (folder / f"{name}.c").resolve() == program.path.resolve():
+        raise click.UsageError(f"writing to {folder} would overwrite the program")
+    results = example.results if example else ()
+    with working(f"compiling {program.name}"):
+        paths = list(write_standalone(compiler, sdfg, folder, name, results=results, **options))
+    for path in paths:
+        click.echo(f"wrote {path}", err=True)
 
 
 def _write_library(kernel: docc.Kernel, output: Path) -> None:
     if kernel.binary is None:
         raise click.ClickException("this target builds no library; try --emit source")
-    output.parent.mkdir(parents=True, exist_ok=True)
     output.unlink(missing_ok=True)  # A process that has the old library loaded keeps it intact.
     shutil.copy(kernel.binary, output)
     click.echo(f"wrote {output}", err=True)
@@ -159,13 +169,4 @@ def _write_beside(output: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         if name == output.name:
             raise click.UsageError(f"the target needs the name {name} for another file")
-        _write(output.parent / name, text.encode())
-
-
-def _write(path: Path, data: bytes) -> None:
-    if path == Path("-"):
-        click.echo(data, nl=not data.endswith(b"\n"))
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
-    click.echo(f"wrote {path}", err=True)
+        write(output.parent / name, text.encode())

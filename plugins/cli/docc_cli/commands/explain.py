@@ -1,14 +1,14 @@
 """`docc explain`: print the optimizer's decisions beside the source lines that they concern."""
 
-import linecache
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
 import docc
 from docc.session import Remark
+from docc_cli.destinations import check_destination, write
 from docc_cli.options import (
     PROGRAM_HELP,
     PROGRAM_SETTINGS,
@@ -17,6 +17,8 @@ from docc_cli.options import (
     strict_option,
     target_option,
 )
+from docc_cli.progress import working
+from docc_cli.sources import source_lines
 
 #: Source lines between two remarks are shown if there are no more than this.
 _BRIDGE = 6
@@ -67,23 +69,22 @@ def command(
     from docc.nest import Nest
     from docc_cli.output import duration
     from docc_cli.programs import find_program
-    from docc_cli.verdicts import verdicts
+    from docc_cli.remarks import explained, schedule_levels
 
     chosen = find_program(compiler, program, arguments, cflags)
-    if save_recipe and save_recipe.exists() and save_recipe.samefile(chosen.path):
-        raise click.UsageError(f"writing {save_recipe} would overwrite the program")
+    check_destination(save_recipe, program=chosen.path)
     is_plain = target == "auto" and not (recipe or steps or loops or timings or save_recipe)
-    if is_plain and (whole := chosen.rewritten(compiler, strict=strict)):
-        click.echo("\n".join(listing(whole.remarks)) or "The file has no loops.")
+    with working(f"optimizing {chosen.name}"):
+        whole = chosen.rewritten(compiler, strict=strict) if is_plain else None
+    if whole:
+        click.echo("\n".join(_listing(whole.remarks)) or "The file has no loops.")
         return
-    sdfg = chosen.sdfg(compiler)
-    report = compiler.optimize(sdfg, target, strict=strict, recipe=recipe)
-    levels = {kind.name: kind.level for kind in compiler.provided("docc_schedule_kinds")}
-    remarks = [*report.remarks, *verdicts(Nest(report.sdfg, strict), report.remarks, levels)]
-    sizes = chosen.sizes(sdfg)
-    remarks = [_with_amount(each, sizes) for each in remarks]
-    text = chosen.example.lines if chosen.example else None
-    click.echo("\n".join(listing(remarks, text)) or f"The target {target} made no remarks.")
+    with working(f"optimizing {chosen.name}"):
+        sdfg = chosen.sdfg(compiler)
+        report = compiler.optimize(sdfg, target, strict=strict, recipe=recipe)
+        remarks = explained(report, schedule_levels(compiler), chosen.sizes(sdfg), strict=strict)
+    text = "\n".join(_listing(remarks, chosen.lines))
+    click.echo(text or f"The target {target} made no remarks.")
     if loops:
         start = compiler.optimize(sdfg, target, strict=strict, recipe=docc.Recipe()).sdfg
         _section("Loops before the recipe", Nest(start).outline())
@@ -94,16 +95,7 @@ def command(
     if timings:
         _section("Passes", (f"{duration(time):>8}  {name}" for name, time in report.timings))
     if save_recipe:
-        save_recipe.parent.mkdir(parents=True, exist_ok=True)
-        report.recipe.save(save_recipe)
-        click.echo(f"wrote {save_recipe}", err=True)
-
-
-def _with_amount(remark: Remark, sizes: Mapping[str, int]) -> Remark:
-    amount = remark.amount
-    if amount is None or amount.is_constant or not amount.symbols <= sizes.keys():
-        return remark
-    return Remark(f"{remark.message} ({amount.evaluate(sizes):,} here)", remark.location)
+        write(save_recipe, report.recipe.dumps().encode())
 
 
 def _section(title: str, lines: Iterable[str]) -> None:
@@ -111,7 +103,7 @@ def _section(title: str, lines: Iterable[str]) -> None:
     click.echo("\n".join(f"  {line}" for line in lines) or "  none")
 
 
-def listing(remarks: Iterable[Remark], text: Sequence[str] | None = None) -> Iterator[str]:
+def _listing(remarks: Iterable[Remark], text: Sequence[str] | None = None) -> Iterator[str]:
     """Source lines by file, each followed by its remarks. A model gives its nodes as `text`."""
     files: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for remark in remarks:
@@ -120,18 +112,8 @@ def listing(remarks: Iterable[Remark], text: Sequence[str] | None = None) -> Ite
     unplaced = files.pop("", {0: []})[0]
     for file, lines in files.items():
         yield click.style(file, bold=True)
-        yield from _annotated(_lines(file) if text is None else text, lines)
+        yield from _annotated(source_lines(file) if text is None else text, lines)
     yield from unplaced
-
-
-def _lines(file: str) -> list[str]:
-    """A file need not be in Python's encoding, nor exist."""
-    if known := linecache.getlines(file):
-        return known
-    try:
-        return Path(file).read_text(encoding="latin-1").split("\n")
-    except OSError:
-        return []
 
 
 def _annotated(lines: Sequence[str], messages: dict[int, list[str]]) -> Iterator[str]:

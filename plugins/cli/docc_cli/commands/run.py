@@ -1,14 +1,13 @@
 """`docc run`: compile a program, call it once and show what it did."""
 
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import docc
+from docc_cli.destinations import check_destination
 from docc_cli.errors import InputError
 from docc_cli.options import (
     PROGRAM_HELP,
@@ -18,9 +17,7 @@ from docc_cli.options import (
     strict_option,
     target_option,
 )
-
-if TYPE_CHECKING:
-    from docc_sdk.compare import Effects
+from docc_cli.progress import working
 
 _HELP = f"""Compile a program, call it and print the results.
 
@@ -83,16 +80,19 @@ def command(
     from docc.tuning import find_tuner
     from docc_cli.models import find_model
     from docc_cli.output import duration
-    from docc_cli.programs import find_program, find_workloads
+    from docc_cli.programs import find_program, find_workloads, timed_call
     from docc_sdk.compare import Comparison
 
-    if output and output.suffix != ".npz":
+    if output and output.suffix.lower() != ".npz":
         raise click.BadParameter("the name must end in .npz", param_hint="--output")
+    check_destination(output, program=Path(program))
+    check_destination(trace, program=Path(program), recipe=recipe)
     is_plain = not (check or profile or trace or capture or cflags)
     if is_plain and (model := find_model(compiler, program, arguments)):
-        inputs = model.inputs()
-        runner = model.frontend.runner(model.path, target, strict=strict, recipe=recipe)
-        seconds, effects = _call(runner, (inputs,), program)
+        with working(f"compiling {model.path.name}"):
+            inputs = model.inputs()
+            runner = model.frontend.runner(model.path, target, strict=strict, recipe=recipe)
+            seconds, effects = timed_call(runner, (inputs,), program)
         _show(_by_name(effects.result), output, seconds)
         return
     chosen = find_program(compiler, program, arguments, cflags)
@@ -106,9 +106,10 @@ def command(
         for path in find_tuner(compiler).capture(workload, capture):
             click.echo(f"wrote {path}", err=True)
     profile = profile or bool(trace)
-    kernel = chosen.kernel(compiler, target, strict=strict, recipe=recipe, profile=profile)
+    with working(f"compiling {chosen.name}"):
+        kernel = chosen.kernel(compiler, target, strict=strict, recipe=recipe, profile=profile)
     before = [each.tobytes() if isinstance(each, np.ndarray) else None for each in chosen.arguments]
-    seconds, effects = _call(kernel, chosen.arguments, program)
+    seconds, effects = timed_call(kernel, chosen.arguments, program)
 
     values = _flatten("result", effects.result)
     if chosen.example:
@@ -127,7 +128,7 @@ def command(
         # Made again, because a copy would lose the strides and overlaps of the arguments.
         fresh = find_program(compiler, program, arguments)
         assert fresh.function is not None
-        seconds, expected = _call(fresh.function, fresh.arguments, f"{program} under NumPy")
+        seconds, expected = timed_call(fresh.function, fresh.arguments, f"{program} under NumPy")
         if difference := Comparison().difference(expected, effects):
             raise InputError(f"{program} differs from NumPy: {difference}")
         click.echo(f"matches NumPy, which ran in {duration(seconds)}", err=True)
@@ -152,22 +153,6 @@ def _show(values: dict[str, Any], output: Path | None, seconds: float) -> None:
             kind = f"{value.dtype}{list(value.shape)}\n" if isinstance(value, np.ndarray) else ""
             click.echo(f"{name}: {kind}{value}")
     click.echo(f"ran in {duration(seconds)}", err=True)
-
-
-def _call(
-    function: Callable[..., Any], arguments: tuple[Any, ...], name: str
-) -> "tuple[float, Effects]":
-    from docc_sdk.compare import Effects
-
-    start = time.perf_counter()
-    try:
-        result = function(*arguments)
-    except (docc.CompileError, docc.ArgumentError):
-        raise
-    except Exception as error:
-        lines = [f"{name} raised {type(error).__name__}: {error}", *getattr(error, "__notes__", ())]
-        raise InputError("\n".join(lines)) from error
-    return time.perf_counter() - start, Effects(result, arguments)
 
 
 def _flatten(name: str, value: Any) -> dict[str, Any]:

@@ -1,22 +1,43 @@
-"""For the loops that the optimizer has left without a word: why they are not mapped."""
+"""The optimizer's remarks, completed for people: with amounts, and why loops are not mapped."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import docc
 from docc.analysis import combined, parallelism
 from docc.ir import For, Map
 from docc.ir.traversal import walk
 from docc.nest import Nest
-from docc.session import Remark
+from docc.session import Remark, Report
 
-__all__ = ["verdicts"]
+__all__ = ["explained", "schedule_levels"]
 
 _SEQUENTIAL, _SCALAR = "stays sequential", "does not run in vectors"
 
 
-def verdicts(nest: Nest, said: Iterable[Remark], levels: Mapping[str, str]) -> Iterator[Remark]:
+def schedule_levels(compiler: docc.Compiler) -> dict[str, str]:
+    """For each kind of schedule: device, thread or vector."""
+    return {kind.name: kind.level for kind in compiler.provided("docc_schedule_kinds")}
+
+
+def explained(
+    report: Report, levels: Mapping[str, str], sizes: Mapping[str, int], *, strict: bool
+) -> list[Remark]:
+    """`sizes` are the values that an example gives to symbols."""
+    verdicts = _verdicts(Nest(report.sdfg, strict), report.remarks, levels)
+    return [_with_amount(each, sizes) for each in (*report.remarks, *verdicts)]
+
+
+def _with_amount(remark: Remark, sizes: Mapping[str, int]) -> Remark:
+    amount = remark.amount
+    if amount is None or amount.is_constant or not amount.symbols <= sizes.keys():
+        return remark
+    return Remark(f"{remark.message} ({amount.evaluate(sizes):,} here)", remark.location)
+
+
+def _verdicts(nest: Nest, said: Iterable[Remark], levels: Mapping[str, str]) -> Iterator[Remark]:
     """A remark for each loop outside threads, and for each innermost one outside vectors.
 
-    `levels` gives the level of each kind of schedule. Copies of a loop count as one.
+    Copies of a loop count as one.
     """
 
     def levels_of(loop: For) -> set[str | None]:
