@@ -5,11 +5,13 @@ VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := core sdk plugins/python plugins/c plugins/host plugins/openmp plugins/highway \
     plugins/tune plugins/cli
+MEMBERS := core sdk $(dir $(wildcard plugins/*/pyproject.toml))
+UV := $(BIN)/uv
 TOOLCHAINS := clang-19 libomp-19-dev libclang-rt-19-dev g++ libhwy-dev \
     lld-19 g++-riscv64-linux-gnu qemu-user chromium
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo install test toolchains clean
+.PHONY: demo install dist test toolchains clean
 
 # Compile a few kernels and time them beside NumPy.
 demo: install
@@ -17,6 +19,12 @@ demo: install
 
 # An editable install of the CPU packages, with the command in .venv/bin/docc.
 install: $(VENV)/.installed
+
+# A wheel of each package, in dist/. The root's would name the others by their paths here.
+dist: $(VENV)/.tools
+	rm -f dist/docc_*.whl
+	for each in $(MEMBERS); do $(UV) build --quiet --wheel --out-dir dist $$each || exit; done
+	@ls dist/*.whl
 
 # Lint, tests and the check of the installed packages. One part: make test TOX_ARGS="-e lint".
 test: $(VENV)/.tools
@@ -32,7 +40,7 @@ toolchains:
 	fi
 
 clean:
-	rm -rf $(VENV) .tox
+	rm -rf $(VENV) .tox dist
 
 $(VENV)/.tools:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -42,5 +50,5 @@ $(VENV)/.tools:
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.tools $(PACKAGES:%=%/pyproject.toml)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python $(PACKAGES:%=--editable %)
+	$(UV) pip install --quiet --python $(BIN)/python $(PACKAGES:%=--editable %)
 	touch $@

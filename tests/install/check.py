@@ -6,11 +6,11 @@ Run by `tox -e packaging`. It needs git, uv and a package index.
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
-import venv
 from pathlib import Path
 
-from wheels import Wheels
+from wheels import Wheels, uv
 
 ROOT = Path(__file__).resolve().parents[2]
 NOT_SOURCE = shutil.ignore_patterns(".git", ".venv", ".tox", ".*_cache", "__pycache__", "dist")
@@ -38,17 +38,15 @@ def make_clone(folder):
 
 
 def install(environment, requirement):
-    venv.create(environment, with_pip=True)
+    """Without DOCC_TEST_ALL, pip does not install the build back end anew for each package."""
+    uv("venv", "--seed", "--python", sys.executable, environment, cwd=environment.parent)
     programs = environment / "bin"
-    run(programs / "python", "-m", "pip", "install", "--quiet", requirement, cwd=environment)
+    pip = [programs / "python", "-m", "pip", "install", "--quiet", "--no-compile"]
+    if not os.environ.get("DOCC_TEST_ALL"):
+        run(*pip, "hatchling", cwd=environment)
+        pip.append("--no-build-isolation")
+    run(*pip, requirement, cwd=environment)
     return programs
-
-
-def build_c(programs, folder):
-    (folder / "fill.c").write_text(PROGRAM)
-    run(programs / "docc", "cc", "-O2", "-fdocc-report", "fill.c", "-o", "fill", cwd=folder)
-    assert b"docc_lifted_" in (folder / "fill").read_bytes()
-    run(folder / "fill", cwd=folder)
 
 
 def main():
@@ -64,9 +62,9 @@ def main():
         shutil.rmtree(clone)
 
         run(suite / "docc", "demo", cwd=elsewhere)
-        build_c(suite, elsewhere)
         run(suite / "docc", "db", "export", "--seed", "seed.jsonl", cwd=elsewhere)
-        run(suite / "docc", "tune", "fill.c", "--budget", "12", cwd=elsewhere)
+        (elsewhere / "fill.c").write_text(PROGRAM)
+        run(suite / "docc", "tune", "fill.c", "--budget", "6", cwd=elsewhere)
         wheels.check()
 
 

@@ -1,4 +1,4 @@
-"""Build the wheels, and use each of them alone and a plugin made by `docc new-plugin`.
+"""Build the wheels, and use each alone, each front end's example, and what `docc new-plugin` makes.
 
 check.py runs this. With DOCC_TEST_ALL=1 the new plugin runs the whole conformance kit, and
 the wheel that needs PyTorch is used too.
@@ -10,11 +10,20 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOME_CASES = "elementwise or column-sums or gather or stencil"
+#: The commands that run each front end's example, in a copy of contrib/examples.
+EXAMPLES = {
+    "docc-c": "docc-cc -O2 heat.c -o heat -lm && grep -q docc_lifted_ heat && ./heat",
+    "docc-mlir": "python mlir_layer.py",
+    "docc-onnx": "python onnx_classifier.py",
+    "docc-python": "python k_means.py",
+    "docc-torch": "python torch_training.py",
+}
 
 
 def run(*command, cwd):
@@ -34,11 +43,14 @@ class Wheels:
 
     def __init__(self, checkout, scratch):
         self.scratch, self.pins = scratch, scratch / "wheels.txt"
-        folder, contrib = scratch / "wheels", sorted(checkout.glob("contrib/docc-*"))
-        for source in ["--all-packages", *contrib]:
+        folder, tool = scratch / "wheels", f"UV={shlex.quote(sys.executable)} -m uv"
+        run("make", "dist", "--assume-old=.venv/.tools", tool, cwd=checkout)
+        shutil.move(checkout / "dist", folder)
+        for source in checkout.glob("contrib/docc-*"):
             uv("build", "--wheel", "--python", sys.executable, "-o", folder, source, cwd=checkout)
+        shutil.copytree(checkout / "contrib" / "examples", scratch / "examples")
         self.paths = {w.name.split("-")[0].replace("_", "-"): w for w in folder.glob("*.whl")}
-        del self.paths["docc-suite"]  # It names the others by their paths in the checkout.
+        assert "docc-suite" not in self.paths
         # With these constraints, no index is asked for our names.
         self.pins.write_text("".join(f"{n} @ {w.as_uri()}\n" for n, w in self.paths.items()))
 
@@ -51,17 +63,22 @@ class Wheels:
         return folder / "env" / "bin"
 
     def check_alone(self, requirement):
-        folder = self.scratch / f"only-{requirement.replace('[', '-').rstrip(']')}"
+        """Each thread keeps one environment, so that Python compiles NumPy and the core once."""
+        folder = self.scratch / f"only-{threading.get_ident()}"
         if requirement == "docc-torch":
             if not os.environ.get("DOCC_TEST_ALL"):
                 return "docc-torch is checked alone with DOCC_TEST_ALL=1\n"
             # uv would take a build for CUDA of several GB.
-            python = self.install(folder, "pip") / "python"
+            python = self.install(folder, "--exact", "pip") / "python"
             run(python, "-m", "pip", "install", "torch==2.13.0", cwd=folder)
-        python = self.install(folder, requirement) / "python"
+        python = self.install(folder, "--exact", requirement) / "python"
         script = "core_alone.py" if requirement == "docc-core" else "alone.py"
         output = run(python, HERE / script, requirement, cwd=folder)
-        shutil.rmtree(folder)  # Removing files is quicker before they have reached the disk.
+        if requirement in EXAMPLES:
+            path = f"PATH={self.install(folder, 'docc-openmp')}:{os.environ['PATH']}"
+            command, examples = EXAMPLES[requirement], self.scratch / "examples"
+            said = run("env", path, "sh", "-c", command, cwd=examples)
+            output += f"{requirement} runs its example: {said.splitlines()[-1]}\n"
         return output
 
     def check_new_plugin(self):
