@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -48,6 +49,13 @@ class Tuner(ABC):
     @abstractmethod
     def transfer(self, workload: Workload) -> Any:
         """Try what has helped similar nests, and keep a confirmed winner."""
+
+    def consult(self, workload: Workload) -> float:
+        """Ask the user's recipe server, and transfer if it has advice.
+
+        Gives the seconds for which there is no need to ask again.
+        """
+        return math.inf
 
     @abstractmethod
     def watch(self, workload: Workload, kernel: Kernel, mode: str) -> Callable[..., Any]:

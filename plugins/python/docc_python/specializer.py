@@ -8,6 +8,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 from docc.errors import ArgumentError, CompileError
 from docc.runtime import MISMATCH
 from docc_python.conditions import Call, Conditions, describe, inputs, is_number, sample
+from docc_python.consulting import Consulting, has_server
 from docc_python.entries import make_binder, make_entry
 from docc_python.fingerprints import code_fingerprint
 from docc_python.finishing import finishing
@@ -58,6 +60,11 @@ class Settings(NamedTuple):
         from docc.tuning import Workload
 
         return Workload(sdfg, tuple(arguments), self._compiler(), self.target, self.strict)
+
+    def consults(self, kernel: Kernel) -> bool:
+        """Whether to ask the recipe server, which is not for a kernel that runs on a device."""
+        is_plain = self.recipe is None and not self.profile and not kernel.takes_device_arrays
+        return is_plain and has_server()
 
     def tuner(self) -> Tuner:
         from docc.tuning import find_tuner
@@ -134,6 +141,16 @@ class Specializer:
                 self._enter(variant, seen)
 
         return evolve(self.settings.workload(variant.sdfg, inputs(seen)), adopt=adopt)
+
+    def _consult(self, variant: Variant, arguments: tuple[Any, ...]) -> float:
+        from attrs import evolve
+
+        def adopt(recipe: Recipe | None) -> None:
+            with compiling.lock:
+                variant.kernel = self._kernel(variant.sdfg, recipe)
+
+        workload = evolve(self.settings.workload(variant.sdfg, arguments), adopt=adopt)
+        return self.settings.tuner().consult(workload)
 
     def _prepare(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -242,6 +259,8 @@ class Specializer:
         if (mode := self.settings.tune) and variant.attempt is variant.kernel.attempt:
             workload = self.settings.workload(variant.sdfg)
             variant.attempt = self.settings.tuner().watch(workload, variant.kernel, mode)
+        elif variant.attempt is variant.kernel.attempt and self.settings.consults(variant.kernel):
+            variant.attempt = Consulting(variant, partial(self._consult, variant))
         entries = {each: entry for entry, each in self.entries}
         entries[variant] = make_entry(self.function, variant.conditions, seen, variant.attempt)
         self.entries = tuple((entry, each) for each, entry in entries.items())[-_VARIANTS_KEPT:]

@@ -19,6 +19,8 @@ from docc_tune.program import Contender, Program
 from docc_tune.regions import Region
 from docc_tune.report import RegionReport, TuningReport
 from docc_tune.search.exploring import Run, explore
+from docc_tune.sharing.asking import Answer, Inquiry
+from docc_tune.sharing.client import Client
 from docc_tune.sizes import covers
 from docc_tune.store.notebook import Notebook
 from docc_tune.store.records import Trial, Verdict
@@ -30,7 +32,7 @@ LEAST_SHARE = 0.04
 #: The best of many noisy timings is too good, so that many leaders are timed again.
 _FINALISTS, _PLAYOFF_SECONDS = 4, 0.25
 
-_Work = Callable[[Lab, Run], None]
+_Work = Callable[[Lab, Region, Run], None]
 
 
 class Campaign:
@@ -43,7 +45,8 @@ class Campaign:
         show: Callable[[str], None] = lambda status: None,
     ) -> None:
         self._start, self._deadline, self._show = time.monotonic(), deadline, show
-        self.program, self.notebook = Program(workload, deadline, exact=exact), Notebook()
+        self.program, self._client = Program(workload, deadline, exact=exact), Client.named()
+        self.notebook = Notebook(self._client and self._client.report)
         self.report = TuningReport(workload.sdfg.name, self.program.label)
         self.machine = this_machine()
         self._winners: dict[Region, Candidate] = {}
@@ -53,6 +56,21 @@ class Campaign:
     @cached_property
     def experience(self) -> Experience:
         return Experience.gather(self.notebook)
+
+    @cached_property
+    def inquiry(self) -> Inquiry | None:
+        return self._client and Inquiry(self._client, self.program)
+
+    def answer(self, region: Region) -> Answer:
+        """What the server knows of a region."""
+        return self.inquiry.answer(region) if self.inquiry else Answer()
+
+    def advisor(self, region: Region) -> Experience:
+        return self.experience.hearing(self.answer(region).heard)
+
+    def flush(self) -> bool:
+        """Send the results that wait for the server. Gives whether no more can be done."""
+        return not self._client or self._client.flush()
 
     @cached_property
     def earlier(self) -> list[Verdict]:
@@ -84,7 +102,12 @@ class Campaign:
         return TuningReport(self.report.name, verdict.label, verdict.speedup, steps=verdict.recipe)
 
     def search(self, seed: int = 0) -> TuningReport:
-        return self._run(lambda lab, run: explore(lab, run, self.experience, seed))
+        def work(lab: Lab, region: Region, run: Run) -> None:
+            if recipes := self.answer(region).recipes(lab.record):
+                run(recipes)
+            explore(lab, run, self.advisor(region), seed)
+
+        return self._run(work)
 
     def transfer(self) -> TuningReport:
         return self._run(self._transfer)
@@ -134,12 +157,18 @@ class Campaign:
         if not report.steps.steps:
             for each in report.regions:
                 each.choices, each.speedup = {}, 1.0
+        if self.inquiry and not report.is_interrupted:
+            self.inquiry.mark_used()
+        self.flush()
         self.adopt()
         report.elapsed = time.monotonic() - self._start
         return report
 
     def _regions(self, work: _Work) -> None:
         hot, program = self.survey(), self.program
+        answers = [self.answer(region) for region, _ in hot]
+        if advised := sum(bool(each.heard) for each in answers):
+            self.report.notes.append(f"The server has advice for {advised} of its regions.")
         if not hot:
             self.report.notes.append("It has no loops to tune.")
         # The last build holds the program twice, for these sizes and for all others.
@@ -182,7 +211,7 @@ class Campaign:
             playoff = 0.5 + max(_PLAYOFF_SECONDS, 4 * (_FINALISTS + 1) * lab.bench.seconds)
             lab.bench.deadline = end - min(playoff, (end - time.monotonic()) / 4)
             try:
-                work(lab, run)
+                work(lab, region, run)
             finally:
                 lab.bench.deadline = hard_end
                 if winner := self._playoff(lab):
@@ -191,9 +220,10 @@ class Campaign:
                     assert trial.recipe is not None
                     self._winners[region] = trial.recipe if trial.choices is None else trial.choices
 
-    def _transfer(self, lab: Lab, run: Run) -> None:
-        advice = self.experience.advise(lab.record, lab.space, FEW)
-        candidates: list[Candidate] = [*advice, *lab.proposals()]
+    def _transfer(self, lab: Lab, region: Region, run: Run) -> None:
+        advice = self.advisor(region).advise(lab.record, lab.space, FEW)
+        recipes = [*self.answer(region).recipes(lab.record), *lab.proposals()]
+        candidates: list[Candidate] = [*advice, *recipes]
         if candidates:
             run(candidates)
         elif lab.space.choices:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from docc.errors import CompileError
 from docc_tune.text import describe_choices, duration, printable, table
 
 if TYPE_CHECKING:
+    from docc_tune.sharing.connection import Server
     from docc_tune.store.records import Contents, NestRecord, Verdict
 
 _HELP = """Look into the store of measured recipes, and keep it.
@@ -26,6 +28,9 @@ Examples:
 """
 _seed_option = click.option(
     "--seed", is_flag=True, help="Read the seed that ships with docc instead."
+)
+_server_option = click.option(
+    "--server", "address", metavar="URL", default="", help="The server, if not that in DOCC_SERVER."
 )
 
 
@@ -84,7 +89,7 @@ def export(file: Path, seed: bool) -> None:
         raise click.BadParameter("this is the store itself", param_hint="FILE")
     contents = _contents(seed)
     files.save(contents, file)
-    click.echo(f"wrote {len(contents.nests)} nests and {len(contents.verdicts)} verdicts to {file}")
+    click.echo(f"wrote {_counts(contents)} to {file}")
 
 
 @db.command("import", epilog="Example: docc db import tuned.jsonl")
@@ -92,15 +97,43 @@ def export(file: Path, seed: bool) -> None:
 def import_file(file: Path) -> None:
     """Add the records of an export: all of them, or none if the file has a fault."""
     from docc_tune.store import files
-    from docc_tune.store.database import Store
 
-    contents = files.load(file)
-    with Store.changing() as store:
-        added = sum(store.add(nest, nest.trials) for nest in reversed(contents.nests))
-        for verdict in contents.verdicts:
-            store.settle(verdict)
-    counts = f"{len(contents.nests)} nests and {len(contents.verdicts)} verdicts"
-    click.echo(f"read {counts}; {added} trials are new")
+    _add(files.load(file))
+
+
+@db.command("push", epilog="Example: docc db push --server https://recipes.example.org")
+@_server_option
+def push(address: str) -> None:
+    """Send all records to a server, with the token in DOCC_TOKEN. None is added twice."""
+    from docc_tune.sharing import mirroring
+    from docc_tune.sharing.client import deliveries
+    from docc_tune.sharing.outbox import Outbox
+
+    server, contents = _server(address), _contents(False)
+    total = len(contents.nests) + len(contents.verdicts)
+    with click.progressbar(length=total, label="sending", file=sys.stderr) as bar:
+        new = mirroring.push(server, contents, bar.update)
+    list(deliveries(server, Outbox(server.address), lambda: mirroring.SECONDS))
+    click.echo(f"sent {_counts(contents)}; {new} trials are new to the server")
+
+
+@db.command("pull", epilog="Example: docc db pull --server https://recipes.example.org")
+@_server_option
+@click.option("--model", is_flag=True, help="Take the server's network too.")
+def pull(address: str, model: bool) -> None:
+    """Add all records of a server, as `import` adds those of a file."""
+    from docc_tune.learning.network import Model
+    from docc_tune.sharing import mirroring
+
+    server, weights = _server(address), None
+    with click.progressbar(count(), label="receiving", show_pos=True, file=sys.stderr) as bar:
+        contents = mirroring.pull(server, bar.update)
+    try:
+        if model:
+            Model.loads(weights := server.fetch("/v1/model", seconds=mirroring.SECONDS))
+    except ValueError as error:
+        raise server.error(f"has sent a faulty model: {error}") from None
+    _add(contents, weights)
 
 
 @db.command("prune", epilog="Example: docc db prune --older-than 90")
@@ -143,6 +176,30 @@ def train() -> None:
         store.keep_model(model.dumps())
     trials, seconds = sum(len(each.trials) for each in nests), time.monotonic() - start
     click.echo(f"trained on {trials} trials of {len(nests)} nests in {duration(seconds)}")
+
+
+def _add(contents: Contents, weights: bytes | None = None) -> None:
+    from docc_tune.store.database import Store
+
+    with Store.changing() as store:
+        added = sum(store.add(nest, nest.trials) for nest in reversed(contents.nests))
+        for verdict in contents.verdicts:
+            store.settle(verdict)
+        if weights:
+            store.keep_model(weights)
+    click.echo(f"read {_counts(contents)}; {added} trials are new")
+
+
+def _counts(contents: Contents) -> str:
+    return f"{len(contents.nests)} nests and {len(contents.verdicts)} verdicts"
+
+
+def _server(address: str) -> Server:
+    from docc_tune.sharing.connection import Server
+
+    if server := Server.named(address):
+        return server
+    raise click.UsageError("name the server, with --server or DOCC_SERVER")
 
 
 def _contents(is_seed: bool) -> Contents:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 import warnings
 from collections.abc import Sequence
@@ -15,15 +14,14 @@ from docc.choices import Choices, Part
 from docc.ir import SDFG
 from docc.nest import Nest
 from docc.recipe import Recipe
-from docc_sdk.native.cache import digest
-from docc_tune.learning.features import features, form_digest, normal_form
+from docc_tune.describing import outline, with_choices
 from docc_tune.measuring.bench import Bench, Failure, OutOfTime, Ticket
 from docc_tune.measuring.forks import run_apart
 from docc_tune.measuring.snapshot import Memory, Snapshot
 from docc_tune.pipeline import Built, Pipeline
 from docc_tune.search.space import Space
-from docc_tune.sizes import size_symbols, symbol_values
-from docc_tune.store.records import NestRecord, Trial
+from docc_tune.sizes import symbol_values
+from docc_tune.store.records import Trial
 
 Candidate = Choices | Recipe
 
@@ -35,7 +33,7 @@ class Lab:
     """Raises Failure if the default itself cannot be built or run, and OutOfTime."""
 
     def __init__(self, pipeline: Pipeline, sdfg: SDFG, snapshot: Snapshot, deadline: float) -> None:
-        self._pipeline, self.sdfg, self._machine = pipeline, sdfg, pipeline.machine
+        self._pipeline, self.sdfg = pipeline, sdfg
         self.bench = Bench(snapshot, pipeline.workload.strict, deadline)
         #: Each distinct code that has been tried, apart from the default's.
         self.trials: list[Trial] = []
@@ -44,12 +42,12 @@ class Lab:
         self._tickets: dict[int, Ticket] = {}
         start = time.monotonic()
         values = symbol_values(sdfg, Memory(snapshot).arguments)
-        default, record = settled([self._survey, partial(self._describe, values)], deadline)
+        jobs = [self._survey, partial(outline, pipeline.workload, pipeline.machine, sdfg, values)]
+        default, record = settled(jobs, deadline)
         self.build_seconds = time.monotonic() - start
         self._asked = default.asked
         self.forget()
-        offered = {f"choice.{each.name}": 1.0 for each in self.space.choices}
-        self.record: NestRecord = evolve(record, features={**record.features, **offered})
+        self.record = with_choices(record, self._asked.values())
         self.bench.set_default(default.ticket)
         own = self._by_code[default.code] = Trial({}, default.recipe, "ok", self.bench.seconds, 1.0)
         self._tickets[id(own)] = default.ticket
@@ -141,19 +139,6 @@ class Lab:
         session = self._pipeline.session([Part()])
         session.is_surveying = True
         return self._pipeline.build(self.sdfg, session)
-
-    def _describe(self, values: dict[str, int]) -> NestRecord:
-        workload, machine = self._pipeline.workload, self._machine
-        normal = normal_form(self.sdfg)
-        form, found = form_digest(normal), features(normal, values, machine)
-        sizes = {name: values[name] for name in size_symbols(self.sdfg) if name in values}
-        classes = [round(math.log2(abs(size) + 1)) for size in sizes.values()]
-        scale = round(found["work"])
-        key = digest(repr((form, machine.key, workload.target, workload.strict, classes, scale)))
-        name = self.sdfg.name
-        return NestRecord(
-            key[:16], form, name, machine, workload.target, workload.strict, sizes, found
-        )
 
 
 def part_of(candidate: Candidate, after: int) -> Part:

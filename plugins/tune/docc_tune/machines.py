@@ -39,16 +39,21 @@ class Descriptor:
         """The bytes of a level of cache, from 1, or else of the last."""
         return self.caches[min(level, len(self.caches)) - 1]
 
+    @property
+    def coordinates(self) -> list[float]:
+        """The part of `distance` that its numbers make."""
+        amounts = [
+            (1.0, self.threads),
+            (0.7, self.vector_bytes),
+            (0.5, self.vector_registers),
+            *((0.6 / level, self.cache(level)) for level in (1, 2, 3)),
+        ]
+        return [weight * math.log2(amount) for weight, amount in amounts]
+
     def distance(self, other: Descriptor) -> float:
         """0 for one kind; about 1 for twice the threads, or for vectors twice as wide."""
-        ratios = [
-            (1.0, self.threads / other.threads),
-            (0.7, self.vector_bytes / other.vector_bytes),
-            (0.5, self.vector_registers / other.vector_registers),
-            *((0.6 / level, self.cache(level) / other.cache(level)) for level in (1, 2, 3)),
-        ]
         return math.hypot(
-            *(weight * math.log2(ratio) for weight, ratio in ratios),
+            math.dist(self.coordinates, other.coordinates),
             1.0 * (self.architecture != other.architecture),
             0.3 * (self.processor != other.processor),
             0.2 * (self.compiler != other.compiler),

@@ -57,7 +57,7 @@ class Contest:
                 if not (lab := program.lab(region, deadline)):
                     return None
                 lab.close()
-                advice = campaign.experience.advise(lab.record, lab.space, FEW)
+                advice = campaign.advisor(region).advise(lab.record, lab.space, FEW)
                 jobs = [partial(program.build_with, {region: each}) for each in advice]
                 built = zip(advice, run_apart(jobs, deadline), strict=True)
                 entrants = [_checked(campaign, lab.record, *each) for each in built]
@@ -87,6 +87,7 @@ class Contest:
             self._campaign.notebook.add(self._nest, list(map(self._trial, leaving)))
         if is_over or leaving == others:
             self._decide(default, control, others if is_over else [])
+            self._campaign.flush()
             return True
         self._entrants = [each for each in self._entrants if each not in leaving]
         return False

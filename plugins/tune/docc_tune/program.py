@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from attrs import evolve
@@ -40,14 +40,13 @@ class Contender(NamedTuple):
 
 
 class Program:
-    """The arguments are copied at once, and the workload's own are never touched."""
+    """The arguments are copied before anything runs, and the workload's own are never touched."""
 
     def __init__(self, workload: Workload, deadline: float, *, exact: bool = False) -> None:
         self.workload, self.pipeline = workload, Pipeline(workload)
         self.key = program_key(workload.sdfg, workload.target, workload.strict)
         self.values = symbol_values(workload.sdfg, workload.arguments)
-        self.snapshot = Snapshot.of(workload.arguments, workload.surroundings)
-        self.bench = Bench(self.snapshot, workload.strict, deadline)
+        self._deadline = deadline
         self._simplified = self.pipeline.simplified()
         session = self.pipeline.session([Part(recipe=Recipe())])
         general = self.pipeline.scheduled(self._simplified, session)
@@ -61,6 +60,16 @@ class Program:
         self.regions: list[Region] = []
         #: The default's recipe, and how long it took to build.
         self.default, self.build_seconds = Recipe(), 0.0
+
+    @cached_property
+    def bench(self) -> Bench:
+        workload = self.workload
+        snapshot = Snapshot.of(workload.arguments, workload.surroundings)
+        return Bench(snapshot, workload.strict, self._deadline)
+
+    def cut(self) -> list[Region]:
+        """The regions that `survey` would find. Nothing is built."""
+        return find_regions(self.sized, self.pipeline.lowered(self.sized, self.pipeline.session()))
 
     def survey(self) -> list[float]:
         """Build and time the default, and find the regions. Gives each one's share of the time."""
@@ -88,7 +97,7 @@ class Program:
     def arguments(self, region: Region) -> Snapshot | None:
         """Those of the region alone, or None if the call returns before it."""
         if not region.start:
-            return self.snapshot
+            return self.bench.snapshot
         build = partial(self.pipeline.build, region.lead_in(), self.pipeline.session())
         try:
             return self.bench.advance(settled([build], self.bench.deadline)[0].ticket, HANDOVER)

@@ -13,6 +13,7 @@ from typing import Any
 from docc.errors import CompileError
 from docc.recipe import Recipe
 from docc.runtime import Kernel
+from docc.symbolic import FALSE
 from docc.tuning import Tuner, Workload
 from docc_tune.campaign import LEAST_SHARE, Campaign
 from docc_tune.captures import write_captures
@@ -20,6 +21,9 @@ from docc_tune.measuring.bench import OutOfTime
 from docc_tune.profiling.kernel import ProfiledKernel
 from docc_tune.progress import progress_bar
 from docc_tune.report import TuningReport
+from docc_tune.sharing.asking import SETTLED_SECONDS
+from docc_tune.sharing.connection import Server
+from docc_tune.sizes import symbol_values
 from docc_tune.watching import Watcher
 
 #: A transfer that has not ended after so many seconds keeps the default.
@@ -66,16 +70,32 @@ class LearningTuner(Tuner):
                     break
             for each in campaigns[len(times) :]:
                 each.report.notes.append("It takes too little of the time to be tuned.")
+        for each in campaigns:
+            workload = each.program.workload
+            if caveat := workload.compiler.target(workload.target).timing_caveat():
+                each.report.notes.append(caveat)
         return [each.report for each in campaigns]
 
     def transfer(self, workload: Workload) -> TuningReport:
         campaign = Campaign(workload, time.monotonic() + _TRANSFER_SECONDS)
-        if campaign.earlier:
+        if campaign.earlier and not (campaign.inquiry and campaign.inquiry.has_news):
+            campaign.flush()
             return campaign.recall()
-        report = campaign.transfer()
-        if report.is_interrupted:
-            raise KeyboardInterrupt
-        return report
+        return _transferred(campaign)
+
+    def consult(self, workload: Workload) -> float:
+        sdfg = workload.sdfg
+        values = symbol_values(sdfg, workload.arguments)
+        if not Server.named() or any(each.subs(values) is FALSE for each in sdfg.assumptions):
+            return SETTLED_SECONDS
+        try:
+            campaign = Campaign(workload, time.monotonic() + _TRANSFER_SECONDS)
+            assert campaign.inquiry
+            if campaign.inquiry.has_news:
+                _transferred(campaign)
+        except CompileError:  # The target is not tuned, or the call itself will raise.
+            return 0.0
+        return campaign.inquiry.seconds if campaign.flush() else 0.0
 
     def watch(self, workload: Workload, kernel: Kernel, mode: str) -> Callable[..., Any]:
         return Watcher(workload, kernel, None if mode == "online" else self.transfer)
@@ -85,3 +105,10 @@ class LearningTuner(Tuner):
 
     def capture(self, workload: Workload, folder: str | os.PathLike[str]) -> list[Path]:
         return write_captures(workload, Path(folder))
+
+
+def _transferred(campaign: Campaign) -> TuningReport:
+    report = campaign.transfer()
+    if report.is_interrupted:
+        raise KeyboardInterrupt
+    return report

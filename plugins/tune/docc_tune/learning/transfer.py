@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from docc_tune.learning.network import Floats, Model
 from docc_tune.search.space import Space
 from docc_tune.store import files
 from docc_tune.store.notebook import Notebook
-from docc_tune.store.records import NestRecord
+from docc_tune.store.records import NestRecord, Trial
 
 SEED_NESTS = Path(__file__).parents[1] / "seed" / "nests.jsonl.gz"
 SEED_MODEL = SEED_NESTS.with_name("model.npz")
@@ -23,7 +24,7 @@ SEED_MODEL = SEED_NESTS.with_name("model.npz")
 #: How many neighbours are heard, how many winners of each, and the least gain of a winner.
 _NEIGHBOURS, _WINNERS, _LEAST_GAIN = 24, 3, 1.04
 #: What a unit of distance between machines adds to that between nests, and the most that is near.
-_MACHINE_WEIGHT, _FARTHEST_MACHINE = 0.03, 6.0
+MACHINE_WEIGHT, _FARTHEST_MACHINE = 0.03, 6.0
 #: The weight of a neighbour's measured gain beside the prediction, and the distance that halves it.
 _TRUST, _HALVING = 0.5, 0.08
 
@@ -38,6 +39,13 @@ class Experience:
         self.nests, self.model = tuple(nests), model
         described = [each.features for each in nests]
         self._raw, self._vectors = model.standardized(described), model.embed(described)
+        self._heard: Sequence[tuple[float, NestRecord]] = ()
+
+    def hearing(self, heard: Sequence[tuple[float, NestRecord]]) -> Experience:
+        """With a server's neighbours of one nest and their distances, whose advice goes first."""
+        result = copy.copy(self)
+        result._heard = heard
+        return result
 
     @classmethod
     def gather(cls, notebook: Notebook) -> Experience:
@@ -58,7 +66,7 @@ class Experience:
         if not (is_near & (raw <= self.model.reach)).any():
             return []
         gaps = np.linalg.norm(self._vectors - self.model.embed([nest.features]), axis=1)
-        gaps = gaps + _MACHINE_WEIGHT * machines
+        gaps = gaps + MACHINE_WEIGHT * machines
         order = [int(n) for n in np.argsort(gaps, kind="stable") if is_near[n]]
         return [(float(gaps[n]), self.nests[n]) for n in order]
 
@@ -69,12 +77,27 @@ class Experience:
     def advise(self, nest: NestRecord, space: Space, count: int) -> list[Choices]:
         """The winners of this very nest first, and then those of its neighbours, adapted to it."""
         own = [each for each in self.nests if each.key == nest.key]
-        advice = [choices for each in own for choices, _ in offers(each, nest, space)][:count]
         tried = [t.choices for each in own for t in each.trials if t.choices is not None]
+        told = (each for _, each in self._heard if each.key == nest.key)
+        advice = [c for each in told for c, _ in offers(each, nest, space) if c not in tried]
+        advice += (choices for each in own for choices, _ in offers(each, nest, space))
+        del advice[count:]
+        for neighbours in (self._heard, self.neighbours(nest)):
+            others = [(gap, each) for gap, each in neighbours if each.key != nest.key]
+            advice += self._borrow(nest, space, others, tried + advice, count - len(advice))
+        return advice
+
+    def _borrow(
+        self,
+        nest: NestRecord,
+        space: Space,
+        neighbours: Sequence[tuple[float, NestRecord]],
+        tried: Sequence[Choices],
+        count: int,
+    ) -> list[Choices]:
         evidence: dict[str, tuple[Choices, float]] = {}
-        useful = ((gap, each) for gap, each in self.neighbours(nest) if each.key != nest.key)
         heard = 0
-        for gap, neighbour in useful:
+        for gap, neighbour in neighbours:
             offered = offers(neighbour, nest, space)
             for choices, gain in offered:
                 name = repr(sorted(choices.items()))
@@ -83,18 +106,21 @@ class Experience:
                     evidence[name] = choices, support
             if (heard := heard + bool(offered)) == _NEIGHBOURS:
                 break
-        if evidence:
-            pool = [choices for choices, _ in evidence.values()]
-            supports = np.array([support for _, support in evidence.values()])
-            scores = self.model.predict(nest.features, pool) + _TRUST * supports
-            advice += diverse(pool, scores, count - len(advice))
-        return advice
+        if not evidence:
+            return []
+        pool = [choices for choices, _ in evidence.values()]
+        supports = np.array([support for _, support in evidence.values()])
+        return diverse(pool, self.model.predict(nest.features, pool) + _TRUST * supports, count)
+
+
+def best_winners(nest: NestRecord) -> list[Trial]:
+    return [each for each in nest.winners if each.gain >= _LEAST_GAIN][:_WINNERS]
 
 
 def offers(source: NestRecord, nest: NestRecord, space: Space) -> list[tuple[Choices, float]]:
     """The best winners of one nest in the space of another, with the logarithms of their gains."""
     found: list[tuple[Choices, float]] = []
-    for trial in [each for each in source.winners if each.gain >= _LEAST_GAIN][:_WINNERS]:
+    for trial in best_winners(source):
         choices = adapted(trial.choices or {}, source, nest, space)
         if choices and all(choices != other for other, _ in found):
             found.append((choices, math.log(trial.gain) * len(choices) / len(trial.choices or ())))

@@ -14,8 +14,10 @@ T = TypeVar("T")
 
 
 class Notebook:
-    def __init__(self) -> None:
-        self.is_usable, self._is_checked = True, False
+    """A `reporter` hears of the trials that are added."""
+
+    def __init__(self, reporter: Callable[[NestRecord, Sequence[Trial]], None] | None = None):
+        self.is_usable, self._is_checked, self._reporter = True, False, reporter
 
     def nests(self) -> tuple[NestRecord, ...]:
         return (self._read(Store.contents) or Contents()).nests
@@ -27,7 +29,10 @@ class Notebook:
         return self._read(lambda store: store.verdicts(program, lambda: machine)) or []
 
     def add(self, nest: NestRecord, trials: Sequence[Trial]) -> None:
-        self._write(lambda store: store.add(nest, trials))
+        kept = [each.without_data() for each in trials]
+        self._write(lambda store: store.add(nest, kept))
+        if self._reporter:
+            self._reporter(nest, kept)
 
     def settle(self, verdict: Verdict, replaced: Sequence[Verdict]) -> None:
         self._write(lambda store: store.settle(verdict, replaced))

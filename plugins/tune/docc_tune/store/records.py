@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from docc.choices import Choices
 from docc.recipe import Recipe
@@ -33,6 +33,12 @@ class Trial:
     def gain(self) -> float:
         """The speedup, and 0 for a failure."""
         return self.speedup or 0.0
+
+    def without_data(self) -> Trial:
+        """A wrong result is told with its values, and a failed build with lines of the code."""
+        if self.status == "wrong":
+            return evolve(self, detail="its effects differ from the default's")
+        return evolve(self, detail=self.detail.partition("\n")[0])
 
 
 @frozen
