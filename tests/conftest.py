@@ -11,6 +11,9 @@ from hypothesis import HealthCheck, settings
 os.environ["OMP_NUM_THREADS"] = "2"
 os.environ["OMP_WAIT_POLICY"] = "passive"
 
+# Otherwise a fault of the optimizer would cost only a warning.
+os.environ["DOCC_FATAL_FAILURES"] = "1"
+
 # A shell starts a background job with SIGINT ignored, and tests of Ctrl-C would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -4,25 +4,32 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pluggy
-from attrs import frozen
+from attrs import evolve, frozen
 
-from docc.errors import CompileError
+from docc import limits, missing
+from docc.errors import CompileError, InternalError
 from docc.extensions import Target
+from docc.failures import cause_of, summary
+from docc.files import read
 from docc.hooks import API, Hooks
 from docc.ir import SDFG
 from docc.recipe import RecipeError, RecipeLike, as_recipe
+from docc.recovery import Outcome, recovering
 from docc.runtime import Kernel
 from docc.session import Options, Report, Session
+from docc.settings import VERIFY_PASSES, is_on
 from docc.validation import validate
 
 __all__ = ["Compiler", "PluginInfo", "compile", "load"]
+
+T = TypeVar("T")
 
 
 @frozen
@@ -49,6 +56,8 @@ class Compiler:
         discover: bool = True,
         without: Iterable[str] = (),
     ) -> None:
+        without = tuple(without)
+        self._arguments = dict(plugins or {}), discover, without
         self._manager = pluggy.PluginManager("docc")
         self._manager.add_hookspecs(Hooks)
         self._provided: dict[str, list[Any]] = {}
@@ -105,7 +114,7 @@ class Compiler:
         if name not in targets:
             raise CompileError(
                 f"no installed plugin provides the target {name!r}",
-                remedy=f"The targets are: {', '.join(sorted(targets))}."
+                remedy=f"The targets are: {', '.join(sorted(targets))}. {missing.for_target(name)}"
                 if targets
                 else "Install a back end, such as docc-host or docc-openmp.",
             )
@@ -118,17 +127,18 @@ class Compiler:
             raise CompileError(f"{file}: no such file")
         for frontend in self.provided("docc_frontends"):
             if frontend.claims(file):
-                sdfg: SDFG = frontend.load(file, **options)
+                with limits.deep_stack(f"{file}: the program"):
+                    sdfg: SDFG = frontend.load(file, **options)
                 return sdfg
         if file.suffix.lower() not in (".json", ".sdfg"):
             raise CompileError(
                 f"{file}: no installed front end reads this kind of file",
-                remedy="`docc plugins` lists the front ends.",
+                remedy=missing.for_file(file),
             )
         from docc.serialization import loads  # cattrs is slow to import, and compiling needs none.
 
         try:
-            data = file.read_bytes()
+            data = read(file, limits.SDFG_BYTES)
         except OSError as error:
             raise CompileError(f"{file}: cannot be read: {error.strerror}") from None
         return loads(data, source=str(file), folder=file.parent)
@@ -142,8 +152,8 @@ class Compiler:
         recipe: RecipeLike | None = None,
     ) -> Report:
         """Run a target's passes. A `recipe`, or the path of one, replaces its scheduler."""
-        session = self._session(target, strict, recipe)
-        return session.report(self._lower(sdfg, session))
+        options = _options(target, strict, recipe)
+        return self.lower(sdfg, options, lambda lowered, session: session.report(lowered))
 
     def emit(
         self,
@@ -154,8 +164,7 @@ class Compiler:
         recipe: RecipeLike | None = None,
     ) -> Mapping[str, str]:
         """Optimize, and give the source files by name without building them."""
-        session = self._session(target, strict, recipe)
-        return self.target(target).emit(self._lower(sdfg, session), session)
+        return self.lower(sdfg, _options(target, strict, recipe), self.target(target).emit)
 
     def compile(
         self,
@@ -166,8 +175,21 @@ class Compiler:
         recipe: RecipeLike | None = None,
     ) -> Kernel:
         """Optimize, emit, build and load."""
-        session, backend = self._session(target, strict, recipe), self.target(target)
-        lowered = self._lower(sdfg, session)
+        outcome = self._outcome(sdfg, _options(target, strict, recipe), self.build)
+        assert outcome.result is not None
+        outcome.result.is_degraded = bool(outcome.failures)
+        return outcome.result
+
+    def lower(self, sdfg: SDFG, options: Options, finish: Callable[[SDFG, Session], T]) -> T:
+        """Run a target's passes, and give what `finish` makes of the result.
+
+        If an optimization fails, both may run again without it, and a warning says so.
+        """
+        return cast(T, self._outcome(sdfg, options, finish).result)
+
+    def build(self, lowered: SDFG, session: Session) -> Kernel:
+        """Emit, build and load what the passes of a session's target have left."""
+        backend = self.target(session.options.target)
         with session.timed("emit"):
             files = backend.emit(lowered, session)
         with session.timed("build"):
@@ -175,17 +197,50 @@ class Compiler:
         kernel.report = session.report(lowered)
         return kernel
 
-    def _session(self, target: str, strict: bool, recipe: RecipeLike | None) -> Session:
-        verify = os.environ.get("DOCC_VERIFY_PASSES", "0") not in ("", "0")
-        return Session(Options(target, strict, verify, as_recipe(recipe)), self.provided)
+    @limits.deep_stack("the program")
+    def try_lowering(
+        self, sdfg: SDFG, options: Options, finish: Callable[[SDFG, Session], T]
+    ) -> Outcome[T]:
+        """Like `lower`, for a caller that reports failures in its own way."""
+        self.target(options.target)
+        start = Session(options, self.provided)
+        start.analysis(validate, sdfg)
+        return recovering(start, lambda session: finish(self._lowered(sdfg, session), session))
 
-    def _lower(self, sdfg: SDFG, session: Session) -> SDFG:
+    def _outcome(
+        self, sdfg: SDFG, options: Options, finish: Callable[[SDFG, Session], T]
+    ) -> Outcome[T]:
+        outcome = self.try_lowering(sdfg, options, finish)
+        errors = [each.error for each in outcome.failures]
+        if outcome.error is not None:
+            errors.append(outcome.error)
+        if not errors:
+            return outcome
+        from docc import reproducers  # Slow to import, and seldom needed.
+
+        options = evolve(options, verify=outcome.session.options.verify)
+        plugins, builds = reproducers.Plugins(*self._arguments), finish == self.build
+        reproducer = reproducers.save(sdfg, options, plugins, errors, builds=builds)
+        if outcome.error is None:
+            reproducers.warn(sdfg, outcome.failures, reproducer)
+            return outcome
+        head = f"docc has failed on `{sdfg.name}`: {cause_of(outcome.error)}"
+        raise InternalError(
+            "\n  ".join([head, *summary(outcome.failures)]),
+            sdfg.location,
+            f"This is a fault of docc or of a plugin; please report it. {reproducer}",
+        ) from errors[0]
+
+    def _lowered(self, sdfg: SDFG, session: Session) -> SDFG:
         backend = self.target(session.options.target)
-        session.analysis(validate, sdfg)
-        lowered = session.run([*self.provided("docc_passes"), *backend.passes(session)], sdfg)
+        lowered = session.run(self.provided("docc_passes"), sdfg, are_optional=True)
+        lowered = session.run(backend.passes(session), lowered)
         if session.options.recipe and session.options.recipe.steps and not session.has_replayed:
             raise RecipeError(f"the target {backend.name!r} takes no recipe")
         session.check(lowered, f"the pipeline of the target {backend.name!r}")
+        this = session.current_try
+        if this and this.has_left_out and (reason := backend.shortfall(lowered)):
+            raise InternalError(reason)
         return lowered
 
     def _register(self, name: str, plugin: object) -> str:
@@ -204,6 +259,10 @@ class Compiler:
         self.plugins.append(info)
         if info.problem:
             warnings.warn(f"docc plugin {info.name!r} is not used: {info.problem}", stacklevel=3)
+
+
+def _options(target: str, strict: bool, recipe: RecipeLike | None) -> Options:
+    return Options(target, strict, is_on(VERIFY_PASSES), as_recipe(recipe))
 
 
 @cache

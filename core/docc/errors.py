@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 
 __all__ = [
     "ArgumentError",
+    "BuildError",
     "CompileError",
     "DeviceError",
+    "FailureWarning",
+    "InternalError",
     "InvalidSDFGError",
     "Location",
     "ToolchainError",
+    "VerificationError",
 ]
 
 
@@ -76,8 +80,24 @@ class ToolchainError(CompileError):
     """A compiler or library that the target needs is missing or has failed."""
 
 
+class BuildError(ToolchainError):
+    """A compiler has rejected what it was given, or what it has built does not load."""
+
+
 class DeviceError(ToolchainError, RuntimeError):
     """An accelerator or its driver is missing or has failed."""
+
+
+class InternalError(CompileError):
+    """docc or a plugin has failed in something that a compile cannot do without."""
+
+
+class FailureWarning(RuntimeWarning):
+    """An optimization has failed, and a program is compiled without it."""
+
+
+class VerificationError(AssertionError):
+    """Under ``DOCC_VERIFY=1``, compiled code has not done what its source does."""
 
 
 class ArgumentError(TypeError):

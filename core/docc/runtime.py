@@ -25,6 +25,9 @@ class Kernel(ABC):
     attempt: Callable[..., Any]
     #: Remarks, timings, the recipe and the optimized SDFG; None for a kernel from `reopen`.
     report: Report | None = None
+    #: Whether it lacks an optimization that has failed. A front end then keeps no `ticket`, so
+    #: that the next process tries again, and warns again.
+    is_degraded: bool = False
     #: Whether it takes arrays that are on its device, through DLPack.
     takes_device_arrays: bool = False
     #: On a simulator, whose own time means nothing: the cost of the last call by the simulator's

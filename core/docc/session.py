@@ -6,12 +6,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from attrs import define, field, frozen
 
 from docc.choices import Choice, Part
 from docc.errors import InvalidSDFGError, Location
+from docc.failures import Failure, Optimization, Try, is_fault
 from docc.ir import SDFG
 from docc.recipe import Recipe, Step
 from docc.symbolic import Expr
@@ -33,6 +35,8 @@ class Options:
     recipe: Recipe | None = None
     #: Without a recipe: how to schedule the first loops. The others get the default.
     parts: tuple[Part, ...] = ()
+    #: Whether the code may need libraries, such as BLAS.
+    links: bool = True
 
 
 @frozen
@@ -65,6 +69,8 @@ class Pass(ABC):
     """A rewrite of a whole SDFG. It returns its input if it finds nothing to do."""
 
     priority: int = 0
+    #: Whether a target's pipeline is still right without it, so that it is left out if it fails.
+    is_optional: bool = False
 
     @property
     def name(self) -> str:
@@ -92,6 +98,8 @@ class Session:
     asked: dict[str, Choice] = field(factory=dict)
     #: Whether the scheduler is to find out which values of its choices are legal.
     is_surveying: bool = False
+    #: Set if failing optimizations are to be passed over. Without it, their errors are raised.
+    current_try: Try | None = None
     _analyses: dict[Callable[[SDFG], Any], tuple[SDFG, Any]] = field(factory=dict, init=False)
 
     def remark(self, message: str, location: Location | None, amount: Expr | None = None) -> None:
@@ -103,8 +111,10 @@ class Session:
         offered = self.provided("docc_library_implementations")
         for target in self.provided("docc_targets"):
             if target.name == self.options.target:
-                return list(target.implementations(offered))
-        return offered
+                offered = list(target.implementations(offered))
+        usable = (each for each in offered if self.options.links or not each.links)
+        this = self.current_try
+        return [e for e in usable if not this or this.admits(Optimization(f"the routine {e.name}"))]
 
     def analysis(self, analyse: Callable[[SDFG], T], sdfg: SDFG) -> T:
         """The result of a whole-program analysis, computed again only when the SDFG is new."""
@@ -120,14 +130,48 @@ class Session:
         yield
         self.timings.append((stage, time.perf_counter() - start))
 
-    def run(self, passes: Iterable[Pass], sdfg: SDFG) -> SDFG:
+    def run(self, passes: Iterable[Pass], sdfg: SDFG, *, are_optional: bool = False) -> SDFG:
         for each in passes:
-            with self.timed(each.name):
-                result = each.run(sdfg, self)
-            if self.options.verify and result is not sdfg:
-                self.check(result, f"the pass {each.name}")
-            sdfg = result
+            work = partial(self._run, each, sdfg)
+            # A user's recipe is about the loops as the target's passes leave them.
+            if are_optional or (each.is_optional and self.options.recipe is None):
+                name = f"the pass {each.name}"
+                sdfg = self.attempt(name, sdfg.location, work, may_refuse=True) or sdfg
+            else:
+                sdfg = work()
         return sdfg
+
+    def attempt(
+        self, name: str, place: Location | None, work: Callable[[], T], *, may_refuse: bool = False
+    ) -> T | None:
+        """The result of an optimization, or None if the compile is to go on without it.
+
+        If it `may_refuse`, a CompileError is about the program, and ends the compile.
+        """
+        this, optimization = self.current_try, Optimization(name, place)
+        if this is None:
+            return work()
+        if not this.admits(optimization):
+            return None
+        options, steps, remarks = self.options, len(self.steps), len(self.remarks)
+        try:
+            return work()
+        except Exception as error:
+            if not is_fault(error, may_refuse=may_refuse):
+                raise
+            self.options = options
+            del self.steps[steps:], self.remarks[remarks:]
+            this.failures.append(Failure(optimization, error))
+            return None
+
+    def _run(self, each: Pass, sdfg: SDFG) -> SDFG:
+        with self.timed(each.name):
+            result = each.run(sdfg, self)
+        if not isinstance(result, SDFG):
+            raise TypeError(f"the pass {each.name} returned {type(result).__name__}, not an SDFG")
+        if self.options.verify and result is not sdfg:
+            self.check(result, f"the pass {each.name}")
+        return result
 
     def check(self, sdfg: SDFG, culprit: str) -> None:
         """Validate an SDFG that the compiler made, where a fault is the compiler's own."""

@@ -63,6 +63,7 @@ class UseHighway(Pass):
     """After the default scheduler: take the loops where Highway gains, or else `everywhere`."""
 
     everywhere: bool
+    is_optional = True
 
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         if not self.everywhere and (

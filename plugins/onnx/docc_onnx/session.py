@@ -200,7 +200,7 @@ class InferenceSession:
 
     def _compile(self, program: Program, *, is_general: bool = False) -> Variant:
         key, variant = self._key(), self._build(program, self._recipe)
-        if ticket := variant.kernel.ticket:
+        if (ticket := variant.kernel.ticket) and not variant.kernel.is_degraded:
             # If two processes add a record at once, one may be lost, and is then compiled again.
             row = (tuple(variant.calling), dict(ticket), is_general)
             rows = [old for old in read_record(key) or () if not (is_general and old[2])]

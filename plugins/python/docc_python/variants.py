@@ -79,7 +79,7 @@ class Variant:
     def save(self, key: str) -> None:
         """Add this to the records under `key`, if another process could use it."""
         ticket = self.kernel.ticket
-        if ticket is None or not self.conditions.portable:
+        if ticket is None or self.kernel.is_degraded or not self.conditions.portable:
             return
         cache, data = Cache(), _pickled(self.sdfg)
         record = Record(self.conditions, self.sample, self._origin, dict(ticket), digest(data))

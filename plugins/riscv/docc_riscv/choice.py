@@ -50,6 +50,8 @@ class VectorizeInStrips(LoopStep):
 class UseStrips(Pass):
     """After the default scheduler: take flat loops with checks, and those around early exits."""
 
+    is_optional = True
+
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         if session.options.recipe is not None:
             return sdfg

@@ -110,7 +110,7 @@ class CompiledRegion:
         kernel = docc.compile(sdfg, self._options.target, strict=self._options.strict)
         kernel.report = None  # It would keep all constants in memory a second time.
         variants.append(_Variant(kernel, sources))
-        if kernel.ticket:
+        if kernel.ticket and not kernel.is_degraded:
             write_record(key, [*records, (dict(kernel.ticket), sources)][-_RECORDS_KEPT:])
         return kernel(*self._arguments(sources, inputs))
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from docc.errors import Location, ToolchainError
+from docc.errors import BuildError, Location, ToolchainError
 from docc.runtime import MISMATCH, Kernel
 from docc_sdk.native import process, weights
 from docc_sdk.native.cache import Cache
@@ -61,7 +61,7 @@ class NativeKernel(Kernel):
             signature = process.function_type("int64_t", parameters)
             enter: Callable[..., int] = self._library.load_function(signature, "docc_enter")
         except (OSError, AttributeError) as error:
-            raise ToolchainError(
+            raise BuildError(
                 f"the built library cannot be loaded: {error}",
                 remedy="Check CC and DOCC_CFLAGS, and that programs may run from DOCC_CACHE_DIR.",
             ) from None

@@ -19,7 +19,7 @@ from docc.ir import SDFG, ArrayResult, ScalarResult, dense_strides
 from docc.recipe import RecipeLike, as_recipe
 from docc.session import Options, Session
 from docc.symbolic import symbol
-from docc_sdk.cgen import CEmitter, c_type, generate
+from docc_sdk.cgen import CEmitter, Program, c_type, generate
 from docc_sdk.cgen.expressions import ExpressionPrinter
 from docc_sdk.cgen.spelling import Names, string_literal
 from docc_sdk.native import weights
@@ -53,22 +53,20 @@ def write_standalone(
     With the file name of a static `library`, that takes the place of NAME.c. A target for another
     machine otherwise adds libNAME.a.
     """
-
-    def provided(hook: str) -> list[Any]:
-        return [each for each in compiler.provided(hook) if not getattr(each, "links", False)]
-
     backend, prefix = compiler.target(target), Names().fresh(re.sub(r"\W", "_", name[:80]))
     refusal = CompileError(f"the target {target!r} does not write plain C for this CPU")
     if not isinstance(backend, NativeTarget):
         raise refusal
     if backend.kernel is not NativeKernel and not backend.is_cross:
         raise refusal
-    session = Session(Options(target, strict, recipe=as_recipe(recipe)), provided)
-    passes = [*provided("docc_passes"), *backend.passes(session)]
-    lowered = evolve(session.run(passes, sdfg), name=f"{prefix}_kernel")
-    session.check(lowered, f"the pipeline of the target {target!r}")
-    emitter = backend.emitter(lowered, session)
-    program = generate(emitter)
+
+    def printed(optimized: SDFG, session: Session) -> tuple[CEmitter, Program]:
+        emitter = backend.emitter(evolve(optimized, name=f"{prefix}_kernel"), session)
+        return emitter, generate(emitter)
+
+    options = Options(target, strict, recipe=as_recipe(recipe), links=False)
+    emitter, program = compiler.lower(sdfg, options, printed)
+    lowered, session = emitter.sdfg, emitter.session
     if program.units:
         raise refusal
     source = next(iter(program.values()))
@@ -85,9 +83,9 @@ def write_standalone(
     command = ["cc", *flags, "main.c", code.name, *program.libraries, "-lm"]
     archive = folder / (library or f"lib{prefix}.a")
     if is_archived := bool(library or backend.is_cross):
-        driver, *options = backend.toolchain().command
-        options += ["-fopenmp"] * ("-fopenmp" in flags)
-        command = [Path(driver).name, *options, "main.c", archive.name, *program.libraries, "-lm"]
+        driver, *words = backend.toolchain().command
+        words += ["-fopenmp"] * ("-fopenmp" in flags)
+        command = [Path(driver).name, *words, "main.c", archive.name, *program.libraries, "-lm"]
     checks = list(_checks(emitter))
     facts = {
         "name": prefix,

@@ -15,7 +15,7 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from docc.errors import ToolchainError
+from docc.errors import BuildError, ToolchainError
 from docc_sdk.native.cache import Cache, digest
 from docc_sdk.native.programs import installed_compilers, is_docc
 
@@ -160,7 +160,7 @@ class Toolchain:
             output = (done.stderr or done.stdout).splitlines()[:_SHOWN_LINES]
             head = f"{self._title} failed with status {done.returncode}"
             settings = self.settings or f"{_VARIABLES[self.language]} and DOCC_CFLAGS"
-            raise ToolchainError(
+            raise BuildError(
                 "\n".join([head, f"    {name} {shlex.join(arguments)}", *output]),
                 remedy=f"Check {settings}; `docc doctor` tests the compiler.",
             )

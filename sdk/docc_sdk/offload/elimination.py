@@ -36,6 +36,8 @@ class HoistTransfers(Pass):
     The transfers in the loop stay, for `RemoveTransfers` to prove needless.
     """
 
+    is_optional = True
+
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         roots, builder = Roots(sdfg), SDFGBuilder.extending(sdfg)
 
@@ -163,6 +165,8 @@ class _Flow:
 @frozen
 class RemoveTransfers(Pass):
     """Drop the transfers that change nothing, and leave a remark for each that may copy."""
+
+    is_optional = True
 
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         met = _Flow(sdfg).met

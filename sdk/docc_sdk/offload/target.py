@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ from docc.analysis import parallelism
 from docc.builder import SDFGBuilder
 from docc.compiler import Compiler, default_compiler
 from docc.errors import CompileError
-from docc.ir import SDFG, Container, Library, Map, Node
-from docc.ir.traversal import walk
+from docc.ir import SDFG, Body, Container, For, Library, Map, Node, While
+from docc.ir.traversal import bodies, walk
 from docc.nest import Nest
 from docc.session import Pass, Session
 from docc_sdk.cgen import Program, generate
@@ -31,6 +31,7 @@ from docc_sdk.offload.scheduler import DeviceSchedule
 from docc_sdk.offload.transfers import InsertTransfers
 from docc_sdk.pipeline.lowering import ExpandLibraries
 from docc_sdk.pipeline.replay import Replay, Scheduler
+from docc_sdk.pipeline.scheduler.costs import is_short
 from docc_sdk.pipeline.simplify import Simplify
 
 __all__ = ["OffloadTarget", "to_device"]
@@ -90,6 +91,13 @@ class OffloadTarget(NativeTarget):
             RemoveTransfers(),
         ]
 
+    def shortfall(self, lowered: SDFG) -> str | None:
+        """The failure may be why a loop is on the host, and the user has asked for the device."""
+        if loop := next(_host_loops(lowered.body, self.device()), None):
+            line = f" on line {loop.location.line}" if loop.location else ""
+            return f"without an optimization that fails, the loop{line} would run on the host"
+        return None
+
     def emitter(self, sdfg: SDFG, session: Session) -> HostEmitter:
         return HostEmitter(sdfg, session, self)
 
@@ -132,6 +140,17 @@ class _Expand(Pass):
                     message = f"loop `{node.variable}` cannot run on the device: {reason}"
                     raise CompileError(message, node.location)
         return sdfg
+
+
+def _host_loops(body: Body, device: Device) -> Iterator[Node]:
+    """The long loops that start no kernel."""
+    for node in body:
+        is_long = isinstance(node, While) or (isinstance(node, For) and not is_short(node))
+        if is_long and not device.is_used_in(node):
+            yield node
+        elif not device.runs(node):
+            for inner in bodies(node):
+                yield from _host_loops(inner, device)
 
 
 def to_device(array: Any, target: str, *, compiler: Compiler | None = None) -> DeviceArray:

@@ -7,12 +7,14 @@ import json
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable
+from functools import partial
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import attrs
 from attrs import evolve, frozen
 
+from docc import missing
 from docc.builder import used_containers
 from docc.choices import Choices, Part
 from docc.ir import SDFG, Map
@@ -58,6 +60,7 @@ class Replay(Pass):
     thread: str | None = None
     vector: str | None = None
     device: tuple[str, ...] = ()
+    is_optional = True
 
     @property
     def name(self) -> str:
@@ -82,7 +85,12 @@ class Replay(Pass):
             after = len(nest.children()) - before if part.after is None else part.after
             if part.recipe is None:
                 nest = self._schedule(nest, session, part.choices, before, after)
-            elif replayed := self._replay_part(part, nest, session, before):
+            elif replayed := session.attempt(
+                "a tuned recipe",
+                nest.sdfg.location,
+                partial(self._replay_part, part, nest, session, before),
+                may_refuse=True,
+            ):
                 nest = replayed
             else:
                 continue
@@ -141,6 +149,8 @@ def replay(recipe: Recipe, nest: Nest, session: Session, kinds: Iterable[str]) -
         if isinstance(result, Nest) and (foreign := _schedule_kinds(result) - allowed):
             target = session.options.target
             result = Refusal(f"the target {target!r} has no schedule {min(foreign)!r}")
+            if min(foreign) not in {each.name for each in session.provided("docc_schedule_kinds")}:
+                result = Refusal(f"{result.reason}. {missing.for_kind(min(foreign))}")
         if isinstance(result, Refusal):
             loops = "".join(f"\n  {line}" for line in nest.outline())
             raise RecipeError(
@@ -169,7 +179,8 @@ def transformation(
 
     name, given = step.transformation, step.parameters
     if name not in known:
-        raise error(f"there is no step {name!r}", _choices("steps", name, known))
+        remedy = missing.for_kind(name) if "." in name else _choices("steps", name, known)
+        raise error(f"there is no step {name!r}", remedy)
     kind: Any = known[name]
     fields, types = attrs.fields_dict(kind), get_type_hints(kind)
     for key, value in given.items():

@@ -125,17 +125,17 @@ def test_a_fault_of_docc_costs_one_warning(project, fault, cause):
         from docc_c.driver.main import main
         from docc_c.translation import Translation
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        translation.translate = lambda text, settings: {fault}
+        translation.translate = lambda text, settings, check=None: {fault}
         main()
     """
     scratch = project.folder / "scratch"
     scratch.mkdir()
-    done = project.run(
-        sys.executable, "-c", program, "-O2", "main.c", "scale.c", TMPDIR=str(scratch)
-    )
-    assert re.fullmatch(f"docc: warning: scale.c: compiled as written: {cause}.*\n", done.stderr)
+    words = sys.executable, "-c", program, "-O2", "main.c", "scale.c"
+    done = project.run(*words, TMPDIR=str(scratch), DOCC_FATAL_FAILURES="0")
+    warning = f"docc: warning: scale.c: compiled as written: {cause}.*\n"
+    assert re.fullmatch(f"{warning}docc: note: .* sh .*reproduce.sh\n", done.stderr)
     assert project.run("./a.out").stdout == ANSWER
-    assert not list(scratch.iterdir())
+    assert [each.name[:13] for each in scratch.iterdir()] == ["docc-failure-"]
 
 
 REPEATED_PRODUCTS = """\

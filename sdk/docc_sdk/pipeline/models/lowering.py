@@ -28,6 +28,7 @@ class LowerProducts(Pass):
     machine: Machine
     thread: str | None = None
     vector: str | None = None
+    is_optional = True
 
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         nodes = (node for node in walk(sdfg.body) if isinstance(node, Library))

@@ -18,6 +18,8 @@ _LONG, _MOST_LOOPS = 32, 3
 class MergeRows(Pass):
     """Merge each outermost map over threads with the independent loops directly inside it."""
 
+    is_optional = True
+
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         b = Editor.extending(sdfg)
         levels = {kind.name: kind.level for kind in session.provided("docc_schedule_kinds")}
