@@ -26,6 +26,8 @@ def simplify(sdfg: SDFG, strict: bool) -> SDFG:
 
 @frozen
 class Simplify(Pass):
+    is_optional = True
+
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         if sdfg.functions:
             return sdfg  # Its loops are in those, which have been optimized.

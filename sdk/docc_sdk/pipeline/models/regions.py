@@ -60,6 +60,7 @@ class Outline(Pass):
     """
 
     passes: tuple[Pass, ...]
+    is_optional = True
 
     def run(self, sdfg: SDFG, session: Session) -> SDFG:
         options = session.options
@@ -227,6 +228,7 @@ class _Functions:
 
     def _optimized(self, plain: SDFG) -> SDFG:
         session = Session(self.session.options, self.session.provided, self.session.remarks)
+        session.current_try = self.session.current_try
         is_mapped = Map in combined(plain.body).kinds
         passes = [ExpandLibraries()] if is_mapped else [*self.passes, MergeRows()]
         function = evolve(session.run(passes, plain), name=f"part_{len(self._known) + 1}")

@@ -71,9 +71,9 @@ class Schedule(Scheduler):
         plan.tidy()
         for number in plan.numbers():
             if self.vector:
-                mapping.vectorize(plan, (number,))
+                plan.visit(mapping.vectorize, (number,))
             if self.thread:
-                mapping.parallelize(plan, (number,))
+                plan.visit(mapping.parallelize, (number,))
             if choices is not None:
                 plan.take(FixSizes((number,)))
         session.steps += plan.steps

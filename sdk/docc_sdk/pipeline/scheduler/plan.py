@@ -10,8 +10,9 @@ from attrs import define, evolve, field
 
 from docc.analysis import Parallelism, parallelism
 from docc.choices import AUTO, Choice, Choices, Value
+from docc.errors import Location
 from docc.ir import For
-from docc.nest import LoopRole, Nest, Refusal, Site
+from docc.nest import LoopRole, Nest, Refusal, Site, Transformation
 from docc.recipe import Step
 from docc.session import Session
 from docc_sdk.native.machine import Machine
@@ -72,7 +73,7 @@ class Plan:
 
     def take(self, step: LoopStep, remark: str = "") -> bool:
         """Apply a step if it is legal. The remark says what it does for the loop."""
-        result = step.attempt(self.nest)
+        result = self._attempt(step, self._place(step.loop))
         if isinstance(result, Refusal):
             self.refusal = result.reason
             return False
@@ -80,9 +81,26 @@ class Plan:
             self.say(self.nest.site(step.loop), remark)
         self.nest = result
         self.steps.append(step.step)
-        if self.session.options.verify:
-            self.session.check(result.sdfg, f"the step {step.step}")
         return True
+
+    def visit(self, visit: Callable[[Plan, LoopRole], object], role: LoopRole) -> None:
+        """Let one part of the scheduler work on a loop. If it fails, the loop stays as it was."""
+        name = f"the scheduler's {getattr(visit, '__name__', 'visit').strip('_')}"
+        with self.all_or_nothing() as steps:
+            steps.ok = self.session.attempt(name, self._place(role), lambda: [visit(self, role)])
+
+    def _attempt(self, step: Transformation, place: Location | None) -> Nest | Refusal:
+        def work() -> Nest | Refusal:
+            result = step.attempt(self.nest)
+            if self.session.options.verify and isinstance(result, Nest):
+                self.session.check(result.sdfg, f"the step {step.step}")
+            return result
+
+        result = self.session.attempt(f"the step {step.name}", place, work)
+        return Refusal(f"the step {step.name} has failed") if result is None else result
+
+    def _place(self, role: LoopRole) -> Location | None:
+        return site.loop.location if (site := self.nest.find(role)) else None
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[SimpleNamespace]:
@@ -100,7 +118,9 @@ class Plan:
         """Simplify, if a step has been taken since the last time."""
         if self.is_tidy and len(self.steps) == self._tidied:
             return False
-        self.nest = Tidy().apply(self.nest)
+        if isinstance(result := self._attempt(Tidy(), self.nest.sdfg.location), Refusal):
+            return False
+        self.nest = result
         self.steps.append(Tidy().step)
         self.is_tidy, self._tidied = True, len(self.steps)
         return True
@@ -119,7 +139,7 @@ class Plan:
         """Visit each loop before those in it. A visit may change its loop and the later ones."""
         number = self.numbers(parent).start
         while self.nest.find(role := (*parent, number)) and number in self.numbers(parent):
-            visit(self, role)
+            self.visit(visit, role)
             if self.nest.find(role) and number in self.numbers(parent):
                 self.top_down(visit, role)
             number += 1
@@ -128,4 +148,4 @@ class Plan:
         """Visit each loop after those in it and after it, so that a visit may replace its loop."""
         for number in reversed(self.numbers(parent)):
             self.bottom_up(visit, (*parent, number))
-            visit(self, (*parent, number))
+            self.visit(visit, (*parent, number))
