@@ -9,6 +9,8 @@ MEMBERS := core sdk $(dir $(wildcard plugins/*/pyproject.toml))
 UV := $(BIN)/uv
 TOOLCHAINS := clang-19 libomp-19-dev libclang-rt-19-dev g++ libhwy-dev \
     lld-19 g++-riscv64-linux-gnu qemu-user chromium
+# With pgvector, from conda-forge. It runs as another user if root starts it, so all must reach it.
+POSTGRES ?= /opt/docc-postgres
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo install dist test toolchains clean
@@ -37,6 +39,12 @@ toolchains:
 	else set -x; $(SUDO) apt-get update && \
 	    $(SUDO) env DEBIAN_FRONTEND=noninteractive \
 	    apt-get install --yes --no-install-recommends $(TOOLCHAINS); \
+	fi
+	@if [ -x $(POSTGRES)/bin/initdb ]; then echo "Already installed: $(POSTGRES)"; \
+	elif mamba=$$(command -v micromamba); then set -x; \
+	    $(SUDO) "$$mamba" create --yes --quiet --prefix $(POSTGRES) --channel conda-forge \
+	    postgresql pgvector; \
+	else echo "Install micromamba, or set POSTGRES to a folder with bin/initdb and pgvector."; exit 1; \
 	fi
 
 clean:

@@ -26,7 +26,7 @@ def has_server() -> bool:
 
 
 class Consulting:
-    """Stands before a variant's kernel. `consult` is `Tuner.consult`, and may replace the kernel."""
+    """Stands before a variant's kernel. `consult` is `Tuner.consult`, which may replace it."""
 
     def __init__(self, variant: Variant, consult: Callable[[tuple[Any, ...]], float]) -> None:
         self._variant, self._consult = variant, consult

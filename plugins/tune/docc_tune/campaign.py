@@ -46,7 +46,7 @@ class Campaign:
     ) -> None:
         self._start, self._deadline, self._show = time.monotonic(), deadline, show
         self.program, self._client = Program(workload, deadline, exact=exact), Client.named()
-        self.notebook = Notebook(self._client and self._client.report)
+        self.notebook = Notebook(self._client.report if self._client else None)
         self.report = TuningReport(workload.sdfg.name, self.program.label)
         self.machine = this_machine()
         self._winners: dict[Region, Candidate] = {}
@@ -59,7 +59,7 @@ class Campaign:
 
     @cached_property
     def inquiry(self) -> Inquiry | None:
-        return self._client and Inquiry(self._client, self.program)
+        return Inquiry(self._client, self.program) if self._client else None
 
     def answer(self, region: Region) -> Answer:
         """What the server knows of a region."""

@@ -53,7 +53,7 @@ class Answer:
 
 
 class Inquiry:
-    """The answers for one program in one class of sizes. There are none if the server has failed."""
+    """The answers for one program in one class of sizes. If the server fails, older ones stay."""
 
     def __init__(self, client: Client, program: Program) -> None:
         self._client, self._program = client, program

@@ -33,7 +33,7 @@ class Client:
     @classmethod
     def named(cls) -> Client | None:
         server = Server.named()
-        return server and cls(server)
+        return cls(server) if server else None
 
     def is_up(self) -> bool:
         """Ask this first, to save preparing a query that nobody would answer."""

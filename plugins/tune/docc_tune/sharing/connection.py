@@ -30,7 +30,7 @@ class ServerError(CompileError):
 
 @frozen
 class Server:
-    address: str = field(converter=lambda text: text.strip().rstrip("/"))
+    address: str
     token: str = field(default="", repr=False)
 
     @classmethod
@@ -40,7 +40,7 @@ class Server:
         if not address:
             return None
         address = address if "://" in address else f"http://{address}"
-        return cls(address, os.environ.get("DOCC_TOKEN", "").strip())
+        return cls(address.rstrip("/"), os.environ.get("DOCC_TOKEN", "").strip())
 
     def json(self, path: str, body: object = None, *, seconds: float) -> Any:
         """GET, or with a body POST."""

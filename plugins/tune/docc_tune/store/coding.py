@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from functools import cache
 from typing import Any, TypeVar
@@ -26,6 +27,15 @@ def decode(data: Any, kind: type[T]) -> T:
         return _converter().structure(data, kind)
     except (cattrs.BaseValidationError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(cattrs.transform_error(error, format_exception=_cause)[0]) from None
+
+
+def as_text(record: object) -> str:
+    """Equal records give equal text, all of it ASCII."""
+    return json.dumps(encode(record), sort_keys=True, separators=(",", ":"))
+
+
+def from_text(text: str, kind: type[T]) -> T:
+    return decode(json.loads(text), kind)
 
 
 def _cause(error: BaseException, kind: type | None) -> str:

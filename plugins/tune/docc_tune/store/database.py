@@ -170,10 +170,10 @@ class Store:
         return True
 
     def _decoded(self, text: str, kind: type[T]) -> T:
-        from docc_tune.store.coding import decode  # cattrs is slow to import, and seldom needed.
+        from docc_tune.store.coding import from_text  # cattrs is slow to import.
 
         try:
-            return decode(json.loads(text), kind)
+            return from_text(text, kind)
         except (ValueError, TypeError) as error:
             raise sqlite3.DatabaseError(f"a record cannot be read: {error}") from None
 
@@ -217,6 +217,6 @@ def _place(verdict: Verdict) -> tuple[str, str, str]:
 
 
 def _text(record: object) -> str:
-    from docc_tune.store.coding import encode  # cattrs is slow to import, and seldom needed.
+    from docc_tune.store.coding import as_text  # cattrs is slow to import, and seldom needed.
 
-    return json.dumps(encode(record), sort_keys=True, separators=(",", ":"))
+    return as_text(record)

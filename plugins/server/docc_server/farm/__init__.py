@@ -1,0 +1,1 @@
+"""The workers that tune what the server could not answer."""

@@ -1,0 +1,6 @@
+CREATE TABLE points (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    nest TEXT NOT NULL UNIQUE,
+    model INTEGER NOT NULL,
+    vector BLOB NOT NULL
+);
