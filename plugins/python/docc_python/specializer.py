@@ -8,6 +8,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -40,6 +41,9 @@ __all__ = ["Settings", "Specializer"]
 _SPECULATIONS = 4
 #: So many variants are kept in memory; a function that needs more gets a warning.
 _VARIANTS_KEPT = 32
+
+#: While plain Python is the reference, the native functions that it calls are not compiled.
+_is_verifying = ContextVar("is_verifying", default=False)
 
 
 class Settings(NamedTuple):
@@ -98,6 +102,8 @@ class Specializer:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Make a call that no entry has taken."""
+        if _is_verifying.get():
+            return self.function(*args, **kwargs)
         with _on_the_host(args, kwargs) as (ours, named, is_lent):
             for entry, variant in self.entries if is_lent else ():
                 if _takes_stand_ins(variant) and (result := entry(*ours, **named)) is not MISMATCH:
@@ -113,6 +119,8 @@ class Specializer:
                         f"the device's target and neither tune= nor profile=; it is compiled for "
                         f"{self.settings.target!r}"
                     )
+                if variant.is_unchecked:
+                    self._verify(variant, seen, call, is_lent)
                 result = finishing(variant.attempt, seen)(*inputs(seen))
                 if result is not MISMATCH:
                     return result
@@ -151,6 +159,21 @@ class Specializer:
 
         workload = evolve(self.settings.workload(variant.sdfg, arguments), adopt=adopt)
         return self.settings.tuner().consult(workload)
+
+    def _verify(self, variant: Variant, seen: list[Observation], call: Call, is_lent: bool) -> None:
+        from docc_python.verifying import verify
+
+        if is_lent:
+            self._warn("is not verified for arrays on a device; call it once with NumPy's")
+            return
+        token = _is_verifying.set(True)
+        try:
+            if verify(call, seen, finishing(variant.kernel.attempt, seen)):
+                variant.is_unchecked = False
+                with compiling.lock:
+                    self._enter(variant, seen)
+        finally:
+            _is_verifying.reset(token)
 
     def _prepare(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -262,7 +285,8 @@ class Specializer:
         elif variant.attempt is variant.kernel.attempt and self.settings.consults(variant.kernel):
             variant.attempt = Consulting(variant, partial(self._consult, variant))
         entries = {each: entry for entry, each in self.entries}
-        entries[variant] = make_entry(self.function, variant.conditions, seen, variant.attempt)
+        attempt = (lambda *_: MISMATCH) if variant.is_unchecked else variant.attempt
+        entries[variant] = make_entry(self.function, variant.conditions, seen, attempt)
         self.entries = tuple((entry, each) for each, entry in entries.items())[-_VARIANTS_KEPT:]
         self.last = variant
 

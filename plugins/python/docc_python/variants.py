@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from docc.errors import Location
 from docc.runtime import Kernel, reopen
+from docc.settings import VERIFY, is_on
 from docc_python.conditions import Conditions
 from docc_python.fingerprints import nested_code
 from docc_python.sources import Observation
@@ -59,6 +60,8 @@ class Variant:
         self.kernel = kernel
         #: What calls go to: the kernel, or a tuner that stands before it.
         self.attempt = kernel.attempt
+        #: Whether ``DOCC_VERIFY`` has yet to see a call.
+        self.is_unchecked = is_on(VERIFY)
         self._origin = self._current = origin
         self._sdfg = sdfg
 

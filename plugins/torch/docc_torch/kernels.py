@@ -16,6 +16,7 @@ from torch.fx.node import map_arg
 
 import docc
 from docc.runtime import MISMATCH, Kernel, reopen
+from docc.settings import VERIFY, is_on
 from docc_sdk.native.cache import digest
 from docc_sdk.native.environment import environment
 from docc_sdk.native.locking import compiling
@@ -66,6 +67,19 @@ class CompiledRegion:
                 if frozen and state not in self._variants:
                     frozen, state = self._freeze(frozen, state, inputs)
                 results = self._first_call(self._variants.setdefault(state, []), frozen, inputs)
+                if is_on(VERIFY):
+                    self._verify(self._variants[state], inputs, results)
+        return self._tensors(results)
+
+    def _verify(self, variants: list[_Variant], inputs: Sequence[Any], results: Any) -> None:
+        from docc_torch.verifying import verify
+
+        variant = variants.pop()  # One that differs is not kept.
+        if all(kind != "seed" for kind, _ in variant.sources):
+            verify(self._name, self._region, inputs, self._tensors(results))
+        variants.append(variant)
+
+    def _tensors(self, results: Any) -> list[Any]:
         return [
             array.item() if dtype is None else as_tensor(array, dtype)
             for array, dtype in zip(results, self._dtypes, strict=True)

@@ -16,14 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
-from docc.settings import FATAL, VERIFY
+from docc.settings import FATAL, TOLERANCE, VERIFY
 from docc_sdk.native.cache import digest
 from docc_sdk.native.places import store_path, thread_count
 
 __all__ = ["environment"]
 
 _TOOLCHAIN_SETTINGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH")
-_WITHOUT_EFFECT = ("DOCC_CACHE_DIR", "DOCC_CACHE_SIZE", "DOCC_TARGET", "DOCC_TOKEN", FATAL, VERIFY)
+_WITHOUT_EFFECT = {"DOCC_CACHE_DIR", "DOCC_CACHE_SIZE", "DOCC_TARGET", "DOCC_TOKEN"}
+_WITHOUT_EFFECT |= {FATAL, TOLERANCE, VERIFY}
 _COMPILER = re.compile(r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)?")
 _PROCESSOR_FACTS = re.compile(
     r"^(?:vendor_id|cpu family|model|model name|cache size|flags|Features|CPU \w+|isa)\s*:.*", re.M

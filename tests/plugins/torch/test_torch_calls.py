@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import docc
+from docc.errors import VerificationError
 from docc_torch.operators import OPERATORS
 from support.torch_checks import assert_same, check, compiled, floats
 
@@ -167,3 +168,19 @@ def test_dropout_that_is_computed_again_is_refused_or_repeats_its_mask():
     with pytest.warns(UserWarning, match="rng_state"):
         y = compiled(function, fallback=True)(x)
         assert_same(torch.autograd.grad(y.sum(), x)[0], 2 * y)
+
+
+def test_docc_verify_checks_first_calls_against_eager_mode(monkeypatch):
+    monkeypatch.setenv("DOCC_VERIFY", "1")
+    x, compile = floats(3, 5), docc.compile
+    assert_same(compiled(lambda x: (x * 2).softmax(1).T)(x), (x * 2).softmax(1).T)
+
+    def miscompile(sdfg, *args, **kwargs):
+        kernel = compile(sdfg, *args, **kwargs)
+        attempt = kernel.attempt
+        kernel.attempt = lambda *given: [each + 1 for each in attempt(*given)]
+        return kernel
+
+    monkeypatch.setattr(docc, "compile", miscompile)
+    with pytest.raises(VerificationError, match="differs from PyTorch:\n  `tanh` differs in 15 of"):
+        compiled(lambda x: x.tanh())(x)
