@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar, TypeAlias
+from itertools import accumulate
+from typing import ClassVar, TypeAlias, overload
 
 import attrs
 from attrs import evolve, field, frozen
 
 from docc.analysis import Facts
+from docc.analysis.memo import per_node
 from docc.errors import CompileError
-from docc.ir import SDFG, Body, Container, For, Node
+from docc.ir import SDFG, Body, Container, For, Guard, Node
 from docc.ir.text import lines
 from docc.ir.traversal import bodies, with_bodies
 from docc.recipe import Step
@@ -48,16 +51,16 @@ class Nest:
 
     sdfg: SDFG
     strict: bool = False
-    _found: dict[LoopRole, list[Site]] = field(factory=dict, init=False, eq=False, repr=False)
+    _found: dict[LoopRole, _Sites] = field(factory=dict, init=False, eq=False, repr=False)
 
     @property
     def containers(self) -> Mapping[str, Container]:
         return self.sdfg.containers
 
-    def children(self, role: LoopRole = ()) -> list[Site]:
+    def children(self, role: LoopRole = ()) -> Sequence[Site]:
         """The loops directly inside a loop, or the outermost ones."""
         if role not in self._found:
-            self._found[role] = list(self._children(role))
+            self._found[role] = self._children(role)
         return self._found[role]
 
     def loops(self, parent: LoopRole = ()) -> Iterator[tuple[LoopRole, Site]]:
@@ -100,16 +103,17 @@ class Nest:
         self, site: Site, body: Sequence[Node], containers: Iterable[Container] = ()
     ) -> Nest:
         """Replace the whole body that a loop stands in, and add or replace containers."""
-        table = {**self.containers, **{container.name: container for container in containers}}
+        changed = {container.name: container for container in containers}
+        table = {**self.containers, **changed} if changed else self.containers
         new = _replace(self.sdfg.body, site.path, tuple(body))
         return evolve(self, sdfg=evolve(self.sdfg, body=new, containers=table))
 
-    def _children(self, role: LoopRole) -> Iterator[Site]:
+    def _children(self, role: LoopRole) -> _Sites:
         if not role:
-            return _loops(self.sdfg.body, (), Facts.on_entry(self.sdfg))
+            return _Sites(self.sdfg.body, (), Facts.on_entry(self.sdfg))
         site = self.site(role)
         path = (*site.path, (site.position, 0))
-        return _loops(site.loop.body, path, site.facts.inside(site.loop))
+        return _Sites(site.loop.body, path, site.facts.inside(site.loop))
 
 
 class Transformation(ABC):
@@ -134,14 +138,50 @@ class Transformation(ABC):
         return Step(self.name, attrs.asdict(self, recurse=False))  # type: ignore[arg-type]
 
 
-def _loops(body: Body, path: Path, facts: Facts) -> Iterator[Site]:
-    for position, node in enumerate(body):
+class _Sites(Sequence[Site]):
+    """The loops of a body. A step looks at few of them, so each is made when it is asked for."""
+
+    def __init__(self, body: Body, path: Path, facts: Facts) -> None:
+        self._body, self._path, self._facts = body, path, facts
+        #: For each position, how many loops come before it.
+        self._starts = [0, *accumulate(map(_count_loops, body))]
+        self._guards = [(p, node.condition) for p, node in enumerate(body) if type(node) is Guard]
+        self._made: dict[int, Site] = {}
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    @overload
+    def __getitem__(self, number: int) -> Site: ...
+    @overload
+    def __getitem__(self, number: slice) -> list[Site]: ...
+    def __getitem__(self, number: int | slice) -> Site | list[Site]:
+        if isinstance(number, slice):
+            return [self[each] for each in range(len(self))[number]]
+        if number not in self._made:
+            self._made[number] = self._site(range(len(self))[number])
+        return self._made[number]
+
+    def _site(self, number: int) -> Site:
+        position = bisect(self._starts, number) - 1
+        node, number = self._body[position], number - self._starts[position]
+        facts = self._facts.given(*[condition for p, condition in self._guards if p < position])
         if isinstance(node, For):
-            yield Site(node, body, position, path, facts)
-        else:
-            for branch, inner in enumerate(bodies(node)):
-                yield from _loops(inner, (*path, (position, branch)), facts.inside(node, branch))
-            facts = facts.after(node)
+            return Site(node, self._body, position, self._path, facts)
+        for branch, body in enumerate(bodies(node)):
+            inner = _Sites(body, (*self._path, (position, branch)), facts.inside(node, branch))
+            if number < len(inner):
+                break
+            number -= len(inner)
+        return inner[number]
+
+
+@per_node
+def _count_loops(node: Node) -> int:
+    """How many loops a node is, or holds outside other loops."""
+    if isinstance(node, For):
+        return 1
+    return sum(_count_loops(inner) for body in bodies(node) for inner in body)
 
 
 def _replace(body: Body, path: Path, new: Body) -> Body:

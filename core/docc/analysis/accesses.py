@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from docc.analysis.facts import entry_conditions, range_conditions
+from docc.analysis.memo import per_node
 from docc.errors import Location
 from docc.ir import ArrayResult, Bind, Block, Call, Library, Memlet, Node, Op, Return, Scalar, View
 from docc.ir.operators import REDUCTIONS
-from docc.ir.scalars import fold, memlets
+from docc.ir.scalars import fold, leaves, memlets
 from docc.ir.traversal import bodies, memlets_written, values_read
 from docc.symbolic import ZERO, Cond, Expr
 
@@ -27,6 +27,11 @@ class Access:
     #: The operator, if this is the read or the write of ``x = x op value``.
     reduction: str | None = None
     location: Location | None = field(default=None, eq=False)
+
+    def under(self, conditions: tuple[Cond, ...]) -> Access:
+        """The same access as it is seen from outside some loops and branches."""
+        place = self.container, self.subscripts, self.is_write
+        return Access(*place, conditions + self.conditions, self.reduction, self.location)
 
     def __str__(self) -> str:
         if not self.subscripts:
@@ -50,22 +55,22 @@ def reduction_operator(block: Block) -> str | None:
             return args[0] if part.name in ("sub", "keep_min", "keep_max") else any(args)
         return False
 
-    if name in REDUCTIONS and fold(block.value, count) == 1 and fold(block.value, accumulates):
-        return name
-    return None
+    if name not in REDUCTIONS or block.target not in leaves(block.value):
+        return None
+    return name if fold(block.value, count) == 1 and fold(block.value, accumulates) else None
 
 
 def accesses(body: Iterable[Node]) -> list[Access]:
     """The distinct accesses of some nodes and of those inside them, in program order."""
-    return list(dict.fromkeys(a for node in body for a in _cached(node, node.location)))
+    return list(dict.fromkeys(a for node in body for a in _within(node)))
 
 
-@lru_cache(maxsize=1 << 14)
-def _cached(node: Node, _location: Location | None) -> tuple[Access, ...]:
+@per_node
+def _within(node: Node) -> tuple[Access, ...]:
     found = list(_own(node))
     for branch, body in enumerate(bodies(node)):
         around = entry_conditions(node, branch)
-        found += (evolve(inner, conditions=around + inner.conditions) for inner in accesses(body))
+        found += (inner.under(around) for inner in accesses(body))
     return tuple(found)
 
 

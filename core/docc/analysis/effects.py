@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
-from attrs import frozen
+from attrs import field, frozen
 
+from docc.analysis.memo import per_node
 from docc.ir import (
     ArrayResult,
     Bind,
+    Block,
     Break,
     Call,
     Container,
@@ -17,15 +19,19 @@ from docc.ir import (
     For,
     Guard,
     Library,
+    Memlet,
     Node,
     Return,
+    Symbolic,
     View,
     While,
 )
-from docc.ir.scalars import memlets
-from docc.ir.sdfg import may_overlap
+from docc.ir.scalars import leaves
 from docc.ir.traversal import bodies, declared, map_symbolic, memlets_written, values_read
 from docc.symbolic import Cond, Expr
+
+_LOOPING = (For, While, Library, Call)
+_SETS = attrgetter("reads", "writes", "symbols", "declares", "escapes", "jumps", "kinds")
 
 
 @frozen
@@ -44,23 +50,28 @@ class Effects:
     jumps: frozenset[type[Node]]
     #: The types of all the nodes.
     kinds: frozenset[type[Node]]
+    containers: frozenset[str] = field(init=False, eq=False, repr=False)
 
-    @property
-    def containers(self) -> frozenset[str]:
+    @containers.default
+    def _all_containers(self) -> frozenset[str]:
         return self.reads | self.writes | self.escapes
 
     @property
     def has_loops(self) -> bool:
-        return any(issubclass(kind, For | While | Library | Call) for kind in self.kinds)
+        return any(issubclass(kind, _LOOPING) for kind in self.kinds)
 
     @property
     def may_raise(self) -> bool:
         return Guard in self.kinds or Call in self.kinds
 
 
-@lru_cache(maxsize=1 << 15)
+_NOTHING = Effects(*[frozenset()] * 7)
+
+
+@per_node
 def effects(node: Node) -> Effects:
-    reads = {memlet.container for value in values_read(node) for memlet in memlets(value)}
+    operands = [leaf for value in values_read(node) for leaf in leaves(value)]
+    reads = {leaf.container for leaf in operands if isinstance(leaf, Memlet)}
     writes = {memlet.container for memlet in memlets_written(node)}
     declares = {name} if (name := declared(node)) else set()
     symbols: set[str] = set()
@@ -70,7 +81,14 @@ def effects(node: Node) -> Effects:
         symbols.update(value.symbols)
         return value
 
-    map_symbolic(node, note)
+    if isinstance(node, Block):  # By far the most common, so it takes no second walk.
+        for leaf in (*operands, node.target):
+            if isinstance(leaf, Memlet):
+                symbols.update(*[index.symbols for index in leaf.subscripts])
+            elif isinstance(leaf, Symbolic):
+                note(leaf.value)
+    else:
+        map_symbolic(node, note)
     if isinstance(node, For):
         declares.add(node.variable)
     elif isinstance(node, Library):
@@ -99,36 +117,38 @@ def effects(node: Node) -> Effects:
 
 
 def combined(body: Iterable[Node]) -> Effects:
-    parts = [effects(node) for node in body]
-    if len(parts) == 1:
-        return parts[0]
-    names, types = frozenset[str](), frozenset[type[Node]]()
-    return Effects(
-        names.union(*(part.reads for part in parts)),
-        names.union(*(part.writes for part in parts)),
-        names.union(*(part.symbols for part in parts)),
-        names.union(*(part.declares for part in parts)),
-        names.union(*(part.escapes for part in parts)),
-        types.union(*(part.jumps for part in parts)),
-        types.union(*(part.kinds for part in parts)),
-    )
+    parts = list(map(effects, body))
+    if len(parts) < 2:
+        return parts[0] if parts else _NOTHING
+    return Effects(*(first.union(*rest) for first, *rest in zip(*map(_SETS, parts), strict=True)))
+
+
+def users(body: Sequence[Node], name: str) -> list[int]:
+    """The positions of the nodes that read or write a container, or take its address."""
+    return [position for position, own in enumerate(map(effects, body)) if name in own.containers]
 
 
 def names_used(summary: Effects, containers: Mapping[str, Container]) -> frozenset[str]:
     """Every container and symbol that must be in scope, those in shapes and strides too."""
-    names = summary.containers | summary.symbols
-    for name in summary.containers | summary.declares:
-        if name in containers:
-            layout = containers[name].shape + containers[name].strides
-            names = names.union(*(value.symbols for value in layout))
-    return names
+    used = (
+        containers[name] for name in summary.containers | summary.declares if name in containers
+    )
+    layouts = [value.symbols for each in used for value in each.shape + each.strides]
+    return summary.containers.union(summary.symbols, *layouts)
 
 
 def share_memory(
     first: Iterable[str], second: Iterable[str], containers: Mapping[str, Container]
 ) -> bool:
-    others = list(second)
-    return any(may_overlap(containers, a, b) for a in first for b in others)
+    """Whether one of the first containers may overlap one of the second."""
+    ours, theirs = frozenset(first), frozenset(second)
+
+    def lists(names: frozenset[str], others: frozenset[str]) -> bool:
+        return not all(containers[name].overlaps.isdisjoint(others) for name in names)
+
+    return bool(ours and theirs) and (
+        not ours.isdisjoint(theirs) or lists(ours, theirs) or lists(theirs, ours)
+    )
 
 
 def commute(first: Effects, second: Effects, containers: Mapping[str, Container]) -> bool:

@@ -28,16 +28,16 @@ class Facts:
         self.conditions = dict.fromkeys(part for c in conditions for part in c.conjuncts)
         self._proved: dict[Cond, bool] = {}
 
-    @classmethod
-    def on_entry(cls, sdfg: SDFG) -> Facts:
+    @staticmethod
+    def on_entry(sdfg: SDFG) -> Facts:
         arrays = (sdfg.containers[name] for name in sdfg.arguments if name in sdfg.containers)
         extents = (extent >= 0 for array in arrays for extent in array.shape)
-        return cls([*extents, *sdfg.assumptions])
+        return _shared((*extents, *sdfg.assumptions))
 
     def given(self, *conditions: Cond) -> Facts:
         if all(condition is TRUE for condition in conditions):
             return self
-        return Facts([*self.conditions, *conditions])
+        return _shared((*self.conditions, *conditions))
 
     def inside(self, node: Node, branch: int = 0) -> Facts:
         """The facts at the start of one of a node's bodies."""
@@ -149,6 +149,12 @@ class Facts:
                 ):
                     return True
         return False
+
+
+@lru_cache(maxsize=1 << 8)
+def _shared(conditions: tuple[Cond, ...]) -> Facts:
+    """Each step of a recipe comes to the same facts again, and finds their proofs there."""
+    return Facts(conditions)
 
 
 def _without_loose_ends(facts: Iterable[Cond], asked: set[str]) -> list[Cond]:

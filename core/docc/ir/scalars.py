@@ -185,9 +185,22 @@ def subexpressions(value: Scalar) -> Iterator[Scalar]:
             pending.extend(reversed(current.args))
 
 
+def leaves(value: Scalar) -> list[Scalar]:
+    """The parts that have no operands, from left to right. A shared operation counts once."""
+    found, pending, seen = [], [value], set()
+    while pending:
+        part = pending.pop()
+        if not isinstance(part, Op):
+            found.append(part)
+        elif id(part) not in seen:
+            seen.add(id(part))
+            pending += part.args[::-1]
+    return found
+
+
 def memlets(value: Scalar) -> list[Memlet]:
     """The distinct memlets that an expression reads, from left to right."""
-    return list(dict.fromkeys(part for part in _operands_first(value) if isinstance(part, Memlet)))
+    return list(dict.fromkeys([part for part in leaves(value) if isinstance(part, Memlet)]))
 
 
 def transform(value: Scalar, change: Callable[[Scalar], Scalar]) -> Scalar:

@@ -109,12 +109,11 @@ def _may_be_regrouped(body: Body, loop: Map, emitter: CEmitter) -> bool:
         return False
     facts = Facts([*emitter.conditions, *entry_conditions(loop)])
     found = [each for each in accesses(body) if each.subscripts]
-    for access in filter(is_strided, found):
-        place = access.container, access.subscripts
-        others = [each for each in found if (each.container, each.subscripts) != place]
-        if any(conflicts([access], others, (), [], facts, containers)):
-            return True
-    return False
+    return any(
+        (each.source.container, each.source.subscripts)
+        != (each.sink.container, each.sink.subscripts)
+        for each in conflicts(filter(is_strided, found), found, (), [], facts, containers)
+    )
 
 
 def _is_plain_count(loop: Map, emitter: CEmitter) -> bool:

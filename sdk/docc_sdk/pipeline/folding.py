@@ -31,7 +31,7 @@ from docc.ir import (
     While,
 )
 from docc.ir.scalars import memlets, transform
-from docc.ir.traversal import map_scalars, map_symbolic
+from docc.ir.traversal import map_scalars, map_symbolic, with_bodies
 from docc.symbolic import FALSE, TRUE, Cond, Expr, equal, select, symbol
 from docc_sdk.pipeline.algebra import as_symbolic, simplified
 
@@ -83,13 +83,14 @@ class _Folder:
             return self._loop(node, known)
         if isinstance(node, While):
             self._forget(known, effects(node).writes)
-            return [evolve(node, body=_falling(self.body(node.body, known.within(known.facts))))]
+            return [with_bodies(node, [_falling(self.body(node.body, known.within(known.facts)))])]
         if isinstance(node, Allocate | View):
             old = self.containers[node.container]
             self.containers[old.name] = map_symbolic(old, known.simplify)
         node = map_symbolic(node, known.simplify)
         if isinstance(node, Block | Define):
-            node = evolve(node, value=self._value(node.value, known))
+            if (value := self._value(node.value, known)) is not node.value:
+                node = evolve(node, value=value)
         elif isinstance(node, Return):
             node = map_scalars(node, lambda part: self._leaf(part, known))
         if isinstance(node, Define):
@@ -145,10 +146,12 @@ class _Folder:
             known.facts = known.facts.given(~condition)
         if len(then) == 1 and isinstance(then[0], Guard) and not otherwise:
             return [evolve(then[0], condition=~condition | then[0].condition)]
-        return [If(condition, then, otherwise, location=node.location)] if then else []
+        if condition is not node.condition:
+            node = evolve(node, condition=condition)
+        return [with_bodies(node, [then, otherwise])] if then else []
 
     def _loop(self, node: For, known: _Known) -> Iterable[Node]:
-        node = evolve(node, start=known.simplify(node.start), stop=known.simplify(node.stop))
+        node = map_symbolic(node, known.simplify)
         count = node.stop - node.start
         has_bounds = any(atom.kind != "symbol" for atom in count.atoms()) or count.is_constant
         if has_bounds and known.facts.proves(count <= 1):
@@ -157,7 +160,7 @@ class _Folder:
                 return self._branch(If(count > 0, node.body, location=node.location), known)
         self._forget(known, effects(node).writes)
         body = _falling(self.body(node.body, known.within(known.facts.inside(node))))
-        return [evolve(node, body=body)] if body else []
+        return [with_bodies(node, [body])] if body else []
 
 
 def ends(body: list[Node] | Body) -> bool:

@@ -37,6 +37,7 @@ def _from_loop(loop: For, facts: Facts, containers: Mapping[str, Container]) -> 
     varying = set(effects(loop).declares)
     written = set(effects(loop).writes)
     writers = Counter(n for node in loop.body for n in effects(node).writes)
+    declarations = {node.container: node for node in loop.body if isinstance(node, Allocate)}
     before: list[Node] = []
     kept: list[Node] = []
 
@@ -55,12 +56,12 @@ def _from_loop(loop: For, facts: Facts, containers: Mapping[str, Container]) -> 
             before.append(node)
         elif (
             isinstance(node, Block)
-            and Allocate(name := node.target.container) in kept
+            and (name := node.target.container) in declarations
             and containers[name].kind == "scalar"
             and writers[name] == 1
             and is_fixed(node)
         ):
-            before += [kept.pop(kept.index(Allocate(name))), node]
+            before += [declarations[name], node]
             varying.discard(name)
             written.discard(name)
         elif (
@@ -71,7 +72,9 @@ def _from_loop(loop: For, facts: Facts, containers: Mapping[str, Container]) -> 
             before.append(evolve(node, condition=node.condition | (loop.start >= loop.stop)))
         else:
             kept.append(node)
-    return [*before, evolve(loop, body=tuple(kept))] if before else [loop]
+    gone = set(map(id, before))
+    body = tuple(node for node in kept if id(node) not in gone)
+    return [*before, evolve(loop, body=body)] if before else [loop]
 
 
 def _is_first(guard: Guard, earlier: list[Node]) -> bool:

@@ -26,9 +26,13 @@ from docc.ir import (
     cast,
     symbolic,
 )
-from docc.ir.scalars import memlets, transform
+from docc.ir.scalars import leaves, transform
 from docc.ir.traversal import bodies, with_bodies
 from docc.symbolic import symbol, unequal
+from docc_sdk.transforms.editing import allocations
+
+#: A value with more operands keeps its name, so that a long chain makes no huge statement.
+_MOST_OPERANDS = 200
 
 
 def localize(sdfg: SDFG) -> SDFG:
@@ -47,12 +51,13 @@ def _body(body: Body, containers: Mapping[str, Container]) -> Body:
             places = users.get(node.container, [])
             if len(places) == 1 and (sunk := _sunk(node, nodes[places[0]])):
                 nodes[position], nodes[places[0]] = None, sunk
+    own_names = allocations(body)
     for position in range(len(body)):
         source = nodes[position]
         if isinstance(source, Block) and not source.target.subscripts:
             name = source.target.container
             places = users[name]
-            if len(places) != 2 or places[0] != position or Allocate(name) not in body[:position]:
+            if len(places) != 2 or places[0] != position or name not in own_names:
                 continue
             if containers[name].kind != "scalar" or name in effects(source).reads:
                 continue
@@ -87,7 +92,10 @@ def _forwarded(
     reader = nodes[sink]
     if not isinstance(reader, Block | Define):
         return False
-    read = [memlet.container for value in forms.values() for memlet in memlets(value)]
+    operands = leaves(next(iter(forms.values())))
+    if len(operands) > _MOST_OPERANDS:
+        return False
+    read = [each.container for each in operands if isinstance(each, Memlet)]
     between = combined(node for node in nodes[source + 1 : sink] if node is not None)
     if share_memory(read, between.writes, containers) or Bind in between.kinds:
         return False

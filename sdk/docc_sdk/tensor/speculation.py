@@ -139,7 +139,7 @@ class SpeculatingBuilder(SDFGBuilder):
         for cap in (None, *_CAPS):
             low, high = self.interval(value, cap)
             if limits[0] <= low and high <= limits[1]:
-                for name in self._roots(value) if cap else ():
+                for name in sorted(self._roots(value)) if cap else ():
                     if cap and abs(self.samples[name]) <= cap < self._limit(name):
                         self._caps[name] = cap
                 return True

@@ -3,11 +3,17 @@ from __future__ import annotations
 from attrs import evolve, frozen
 
 from docc.analysis import accesses, combined, effects
-from docc.ir import Allocate, Container, For, Library, Memlet, Node, dense_strides
+from docc.ir import Container, For, Library, Memlet, dense_strides
 from docc.ir.traversal import walk
 from docc.nest import Nest, Site
 from docc.symbolic import ONE
-from docc_sdk.transforms.editing import LoopStep, Refused, is_plain_temporary, replace_memlets
+from docc_sdk.transforms.editing import (
+    LoopStep,
+    Refused,
+    replace_memlets,
+    sole_temporaries,
+    with_own,
+)
 
 
 @frozen
@@ -20,16 +26,10 @@ class ContractArrays(LoopStep):
     name = "contract_arrays"
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
-        loop, position = site.loop, site.position
-        others = combined(site.siblings[:position] + site.siblings[position + 1 :]).containers
-        dropped: dict[str, list[int]] = {}
-        for node in site.siblings[:position]:
-            if not isinstance(node, Allocate) or node.container not in effects(loop).writes:
-                continue
-            name = node.container
-            if name not in others and is_plain_temporary(name, nest):
-                if axes := _own_axes(loop, nest.containers[name]):
-                    dropped[name] = axes
+        loop = site.loop
+        written = (n for n in sole_temporaries(site) if n.container in effects(loop).writes)
+        found = {node: _own_axes(loop, nest.containers[node.container]) for node in written}
+        dropped = {node.container: axes for node, axes in found.items() if axes}
         if not dropped:
             raise Refused("no temporary is used by this loop alone, a slice in each iteration")
 
@@ -40,13 +40,8 @@ class ContractArrays(LoopStep):
             kept = tuple(s for axis, s in enumerate(memlet.subscripts) if axis not in axes)
             return evolve(memlet, subscripts=kept)
 
-        def is_moved(node: Node) -> bool:
-            return isinstance(node, Allocate) and node.container in dropped
-
-        before = site.siblings[:position]
-        body = (*filter(is_moved, before), *replace_memlets(loop.body, shrunk))
-        siblings = [node for node in before if not is_moved(node)]
-        siblings += [evolve(loop, body=body), *site.siblings[position + 1 :]]
+        moved = [node for node, axes in found.items() if axes]
+        siblings = with_own(site, moved, replace_memlets(loop.body, shrunk))
         smaller = (_without(nest.containers[name], axes) for name, axes in dropped.items())
         return nest.replace_siblings(site, siblings, smaller)
 

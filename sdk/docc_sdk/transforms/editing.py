@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from attrs import evolve, frozen
 
 from docc.analysis import Access, Dependence, Facts, combined, effects
+from docc.analysis.effects import users
 from docc.analysis.facts import unbounded_arguments
+from docc.analysis.memo import per_node
 from docc.analysis.parallelism import may_reorder
 from docc.builder import SDFGBuilder
 from docc.ir import (
+    SDFG,
     Allocate,
     Bind,
     Body,
@@ -29,8 +33,7 @@ from docc.ir import (
     View,
 )
 from docc.ir.nodes import ArrayResult
-from docc.ir.sdfg import may_overlap
-from docc.ir.traversal import map_scalars, map_symbolic, rewrite, walk
+from docc.ir.traversal import bodies, map_scalars, map_symbolic, rewrite, walk
 from docc.nest import LoopRole, Nest, Refusal, Site, Transformation
 from docc.symbolic import ONE, ZERO, Cond, Expr, ExprLike, all_of, equal, maximum, symbol
 
@@ -77,12 +80,20 @@ class LoopStep(Transformation):
 class Editor(SDFGBuilder):
     """New names and containers for a nest under change."""
 
+    _sdfg: SDFG
+
     @classmethod
     def of(cls, nest: Nest) -> Editor:
         editor = cls(nest.sdfg.name)
-        editor.containers = dict(nest.containers)
-        editor.names = {*nest.sdfg.symbols, *nest.containers, *combined(nest.sdfg.body).declares}
+        editor.containers, editor._sdfg = dict(nest.containers), nest.sdfg
+        del editor.names
         return editor
+
+    @cached_property
+    def names(self) -> set[str]:  # type: ignore[override]
+        """Those that are taken. Many steps need no new one, and are spared this look at all."""
+        declared = [effects(node).declares for node in self._sdfg.body]
+        return {*self._sdfg.symbols, *self._sdfg.containers}.union(*declared)
 
     def substituted(self, body: Sequence[Node], values: Mapping[str, ExprLike]) -> Body:
         """Replace symbols, in the containers that the body declares too."""
@@ -105,9 +116,11 @@ class Editor(SDFGBuilder):
         declared = sorted(combined(body).declares)
         new = {name: self.fresh(_stem(name)) for name in declared} if names is None else names
         old = self.containers.copy()
+        aliases = [each for each in old.values() if each.overlaps]
         for name in declared:
             if name in old:
-                others = {n for n in old if n != name and may_overlap(old, n, name)}
+                others = {each.name for each in aliases if name in each.overlaps}
+                others = (others | (old[name].overlaps & old.keys())) - {name}
                 overlaps = frozenset(others | {new[n] for n in others if n in new})
                 self.register(evolve(old[name], name=new[name], overlaps=overlaps))
         symbols = {name: symbol(to) for name, to in new.items() if name not in old}
@@ -227,8 +240,13 @@ def stays_in_bounds(access: Access, facts: Facts, containers: Mapping[str, Conta
 
 def free_symbols(nest: Nest) -> frozenset[str]:
     """The symbols that may hold any int64, unlike extents, strides and loop variables."""
-    defined = (node.symbol for node in walk(nest.sdfg.body) if isinstance(node, Define))
-    return frozenset(defined) | unbounded_arguments(nest.sdfg)
+    return unbounded_arguments(nest.sdfg).union(*map(_defined, nest.sdfg.body))
+
+
+@per_node
+def _defined(node: Node) -> frozenset[str]:
+    inner = (_defined(each) for body in bodies(node) for each in body)
+    return frozenset([node.symbol] if isinstance(node, Define) else []).union(*inner)
 
 
 def no_overflow(values: Iterable[Expr], nest: Nest) -> Cond:
@@ -241,13 +259,38 @@ def no_overflow(values: Iterable[Expr], nest: Nest) -> Cond:
     return all_of(bounds)
 
 
-def is_plain_temporary(name: str, nest: Nest) -> bool:
-    """Whether an array that is allocated is only ever reached by its own name."""
-    return name not in combined(nest.sdfg.body).escapes and name not in nest.sdfg.arguments
+def is_plain_temporary(name: str, body: Sequence[Node]) -> bool:
+    """Whether a body allocates a container, which is only ever reached by its own name."""
+    return name in allocations(body) and not any(
+        name in effects(body[position]).escapes for position in users(body, name)
+    )
+
+
+def allocations(body: Sequence[Node]) -> dict[str, int]:
+    """Where a body itself allocates each of its containers."""
+    return {node.container: p for p, node in enumerate(body) if type(node) is Allocate}
+
+
+def sole_temporaries(site: Site) -> list[Allocate]:
+    """The declarations beside a loop of what nothing else uses, or reaches by another name."""
+    own = effects(site.loop)
+    names = own.containers - own.escapes - own.declares
+    found = [node for node in site.siblings if type(node) is Allocate and node.container in names]
+    if found:
+        others = site.siblings[: site.position] + site.siblings[site.position + 1 :]
+        names = names.difference(*[each.containers for each in map(effects, others)])
+    return [node for node in found if node.container in names]
+
+
+def with_own(site: Site, moved: Sequence[Allocate], body: Body) -> Body:
+    """The siblings of a loop whose new body starts with declarations that stood before it."""
+    gone = set(map(id, moved))
+    before = [node for node in site.siblings[: site.position] if id(node) not in gone]
+    return *before, evolve(site.loop, body=(*moved, *body)), *site.siblings[site.position + 1 :]
 
 
 def private_temporaries(loop: For) -> list[str]:
-    return [node.container for node in loop.body if isinstance(node, Allocate)]
+    return list(allocations(loop.body))
 
 
 def private_temporary(loop: For, number: int, nest: Nest) -> Container:
@@ -256,7 +299,7 @@ def private_temporary(loop: For, number: int, nest: Nest) -> Container:
     if not 0 <= number < len(names):
         raise Refused(f"loop `{loop.variable}` has {len(names)} temporaries of its own")
     container = nest.containers[names[number]]
-    if container.kind == "handle" or not is_plain_temporary(container.name, nest):
+    if container.kind == "handle" or not is_plain_temporary(container.name, loop.body):
         raise Refused(f"`{container.name}` is also reached by other names")
     return container
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 
 from attrs import evolve, frozen
 
@@ -39,7 +40,8 @@ class Fuse(LoopStep):
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         first, siblings = site.loop, site.siblings
-        following = [p for p in range(site.position + 1, len(siblings)) if _is_loop(siblings[p])]
+        loops = (p for p in range(site.position + 1, len(siblings)) if isinstance(siblings[p], For))
+        following = list(islice(loops, min(max(self.distance, 0), len(siblings))))
         if not 0 < self.distance <= len(following):
             raise Refused(f"no such loop follows loop `{first.variable}`")
         position = following[self.distance - 1]
@@ -84,10 +86,6 @@ class Fuse(LoopStep):
             fused = evolve(first, start=low, stop=site.facts.simplify(high), body=tuple(parts))
         new = (*siblings[: site.position], *before, fused, *after, *siblings[position + 1 :])
         return nest.replace_siblings(site, new, editor.containers.values())
-
-
-def _is_loop(node: Node) -> bool:
-    return isinstance(node, For)
 
 
 def _moved_aside(

@@ -2,15 +2,16 @@ from __future__ import annotations
 
 from attrs import evolve, frozen
 
-from docc.analysis import combined, effects
-from docc.analysis.effects import share_memory
-from docc.ir import Allocate, Bind, Block, Library, Memlet, Node, Op, Scalar
+from docc.analysis import effects
+from docc.analysis.effects import share_memory, users
+from docc.ir import Bind, Block, Library, Memlet, Node, Op, Scalar
 from docc.ir.scalars import memlets
 from docc.ir.traversal import map_scalars, map_symbolic, rewrite
 from docc.nest import Nest, Site
 from docc_sdk.transforms.editing import (
     LoopStep,
     Refused,
+    allocations,
     band,
     is_plain_temporary,
     require_each_element_once,
@@ -28,16 +29,17 @@ class Inline(LoopStep):
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         block = producer(nest, site)
-        name, after = block.target.container, site.siblings[site.position + 1 :]
-        before = site.siblings[: site.position]
-        if name in combined(before).containers or name in combined(after).writes:
+        name, siblings, start = block.target.container, site.siblings, site.position + 1
+        own, *readers = users(siblings, name)
+        if own != site.position or any(name in effects(siblings[p]).writes for p in readers):
             raise Refused(f"`{name}` is also written elsewhere")
         read = [memlet.container for memlet in memlets(block.value)]
-        readers = [p for p, node in enumerate(after) if name in effects(node).reads]
-        reach = after[: readers[-1] + 1] if readers else ()
-        if name in read or share_memory(read, combined(reach).writes, nest.containers):
+        reach = list(map(effects, siblings[start : max(readers, default=0) + 1]))
+        written = frozenset[str]().union(*[each.writes for each in reach])
+        if name in read or share_memory(read, written, nest.containers):
             raise Refused(f"what `{name}` is made of changes before its last use")
-        if Bind in combined(reach).kinds and any(nest.containers[each].shape for each in read):
+        is_rebound = any(Bind in each.kinds for each in reach)
+        if is_rebound and any(nest.containers[each].shape for each in read):
             raise Refused(f"an array variable is rebound before the last use of `{name}`")
         cache: dict[Memlet, Scalar] = {}
 
@@ -57,8 +59,11 @@ class Inline(LoopStep):
                 return [_into_library(node, [element(each) for each in node.inputs], nest.strict)]
             return [map_scalars(node, element)]
 
-        kept = tuple(node for node in before if node != Allocate(name))
-        return nest.replace_siblings(site, kept + rewrite(after, change))
+        nodes = list(siblings)
+        for position in readers:
+            (nodes[position],) = rewrite((nodes[position],), change)
+        del nodes[site.position], nodes[allocations(siblings)[name]]
+        return nest.replace_siblings(site, nodes)
 
 
 def producer(nest: Nest, site: Site) -> Block:
@@ -68,7 +73,7 @@ def producer(nest: Nest, site: Site) -> Block:
     if not isinstance(block, Block):
         raise Refused("the nest is more than one assignment")
     name = block.target.container
-    if Allocate(name) not in site.siblings[: site.position] or not is_plain_temporary(name, nest):
+    if name in nest.sdfg.arguments or not is_plain_temporary(name, site.siblings):
         raise Refused(f"`{name}` is not a temporary of this body")
     require_each_element_once(block.target, loops, site.facts, nest)
     return block

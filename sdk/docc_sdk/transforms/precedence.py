@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from docc.analysis import Access, accesses, effects
 from docc.analysis.dependences import later
@@ -24,7 +24,7 @@ class Statement:
 
     def accesses(self) -> list[Access]:
         around = domain(self.loops)
-        return [evolve(a, conditions=around + a.conditions) for a in accesses([self.node])]
+        return [each.under(around) for each in accesses([self.node])]
 
     def precedes(self, other: Statement) -> list[Cond]:
         """The cases in which a run of this precedes one of the other, whose symbols are `later`."""

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from docc.analysis import Facts, accesses, combined, effects
-from docc.ir import Allocate, Block, Container, For, Node
+from docc.ir import Block, Container, For, Node
 from docc.nest import Nest, Site
 from docc.symbolic import ONE, ZERO, Expr, equal
-from docc_sdk.transforms.editing import LoopStep, Refused, is_plain_temporary
+from docc_sdk.transforms.editing import LoopStep, Refused, sole_temporaries, with_own
 
 
 @frozen
@@ -19,27 +19,16 @@ class Privatize(LoopStep):
     name = "privatize"
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
-        loop, before = site.loop, site.siblings[: site.position]
-        after = site.siblings[site.position + 1 :]
-        others = combined(before + after).containers
-        facts = site.facts.inside(loop)
-
-        def is_private(node: Node) -> bool:
-            if not isinstance(node, Allocate) or node.container in others:
-                return False
-            name = node.container
-            first = next((n for n in loop.body if name in effects(n).containers), None)
-            return (
-                first is not None
-                and is_plain_temporary(name, nest)
-                and _fills(first, nest.containers[name], facts, {})
-            )
-
-        moved = tuple(filter(is_private, before))
+        loop, facts = site.loop, site.facts.inside(site.loop)
+        firsts = {name: node for node in loop.body[::-1] for name in effects(node).containers}
+        moved = [
+            node
+            for node in sole_temporaries(site)
+            if _fills(firsts[node.container], nest.containers[node.container], facts, {})
+        ]
         if not moved:
             raise Refused("no temporary is used by this loop alone, and filled by each iteration")
-        kept = (node for node in before if node not in moved)
-        return nest.replace_siblings(site, (*kept, evolve(loop, body=moved + loop.body), *after))
+        return nest.replace_siblings(site, with_own(site, moved, loop.body))
 
 
 def _fills(node: Node, array: Container, facts: Facts, stops: dict[str | None, Expr]) -> bool:

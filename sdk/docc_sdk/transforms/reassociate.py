@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from attrs import evolve, frozen
 
-from docc.analysis import combined, effects
-from docc.analysis.effects import share_memory
+from docc.analysis import combined
+from docc.analysis.effects import share_memory, users
 from docc.ir import Allocate, Block, Body, For, If, Library, Memlet, Node, Op, View, const
 from docc.ir.traversal import bodies, map_symbolic, with_bodies
 from docc.nest import Nest, Refusal, Transformation
 from docc.symbolic import FALSE, ZERO, Expr, symbol
-from docc_sdk.transforms.editing import Editor, band, is_plain_temporary
+from docc_sdk.transforms.editing import Editor, allocations, band, is_plain_temporary
 
 #: Holds the place of a node that has moved, so that the others keep their positions.
 _GONE = If(FALSE, ())
@@ -35,7 +35,7 @@ class Reassociate(Transformation):
 
     def apply(self, nest: Nest) -> Nest:
         editor = Editor.of(nest)
-        body = _chains(editor, nest, nest.sdfg.body)
+        body = _chains(editor, nest.sdfg.body)
         return evolve(nest, sdfg=evolve(nest.sdfg, body=body, containers=editor.containers))
 
 
@@ -70,20 +70,20 @@ def _indices(memlet: Memlet) -> frozenset[str]:
     return frozenset[str]().union(*(index.symbols for index in memlet.subscripts))
 
 
-def _chains(editor: Editor, nest: Nest, body: Body) -> Body:
-    nodes = [with_bodies(n, [_chains(editor, nest, inner) for inner in bodies(n)]) for n in body]
+def _chains(editor: Editor, body: Body) -> Body:
+    nodes = [with_bodies(n, [_chains(editor, inner) for inner in bodies(n)]) for n in body]
     for position in reversed(range(len(nodes))):
         first = nodes[position]
         if not isinstance(first, Library) or not (inner := _Product.of(first)):
             continue
         name = inner.output.container
-        users = [k for k, node in enumerate(nodes) if name in effects(node).containers]
+        places = users(nodes, name)
         is_whole = [s.name for s in inner.output.subscripts] == [n for n, _ in first.indices[:2]]
-        if len(users) != 2 or users[0] != position or dict(first.attributes).get("accumulate"):
+        if len(places) != 2 or places[0] != position or dict(first.attributes).get("accumulate"):
             continue
-        if not (is_whole and Allocate(name) in nodes and is_plain_temporary(name, nest)):
+        if not (is_whole and is_plain_temporary(name, nodes)):
             continue
-        outer, reach = _Product.of(nodes[users[1]]), combined(nodes[position + 1 : users[1] + 1])
+        outer, reach = _Product.of(nodes[places[1]]), combined(nodes[position + 1 : places[1] + 1])
         read = [each.container for each in (*inner.factors, *(outer.factors if outer else ()))]
         if (
             outer is None
@@ -93,9 +93,9 @@ def _chains(editor: Editor, nest: Nest, body: Body) -> Body:
             or share_memory(read[2:], [outer.output.container], editor.containers)
         ):
             continue
-        if new := _other_order(editor, first, inner, nodes[users[1]], outer):
-            nodes[users[1] : users[1] + 1] = new
-            nodes[position] = nodes[nodes.index(Allocate(name))] = _GONE
+        if new := _other_order(editor, first, inner, nodes[places[1]], outer):
+            nodes[places[1] : places[1] + 1] = new
+            nodes[position] = nodes[allocations(nodes)[name]] = _GONE
     return tuple(node for node in nodes if node is not _GONE)
 
 

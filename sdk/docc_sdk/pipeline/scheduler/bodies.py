@@ -115,7 +115,7 @@ def _call(plan: Plan, role: LoopRole) -> bool:
                 o.kind == call.kind and o.accepts(call, plan.nest.sdfg, plan.session)
                 for o in offers
             )
-            for call in walk(plan.nest.sdfg.body)
+            for call in walk(node for node in plan.nest.sdfg.body if Library in effects(node).kinds)
             if isinstance(call, Library)
         )
         steps.ok = steps.ok and plan.choose(options.LIBRARY) != options.NEVER

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from docc.analysis import Access, accesses, combined, effects
 from docc.ir import Body, Container, Define, For, Memlet, Node, Op, Scalar
 from docc.ir.operators import OPERATORS
-from docc.ir.scalars import fold
 from docc.ir.traversal import bodies, values_read, walk
 from docc.symbolic import ZERO, Expr
 from docc_sdk.transforms.editing import trips
@@ -21,8 +20,11 @@ SHORT = 4
 def operations(*values: Scalar) -> int:
     """The cost of expressions in additions, with each distinct part counted once."""
     parts: set[Scalar] = set()
-    for value in values:
-        fold(value, lambda part, _: parts.add(part))
+    pending = list(values)
+    while pending:
+        if (part := pending.pop()) not in parts:
+            parts.add(part)
+            pending += part.args if isinstance(part, Op) else ()
     return sum(
         OPERATORS[part.name].cost * (4 if part.args[-1].dtype.is_complex else 1)
         if isinstance(part, Op)

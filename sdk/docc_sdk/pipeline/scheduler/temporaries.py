@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from docc.analysis import accesses, combined, effects
+from docc.analysis.effects import users
 from docc.ir import Body, For, Memlet, While
 from docc.ir.scalars import memlets
 from docc.ir.traversal import bodies, values_read
@@ -29,8 +31,10 @@ from docc_sdk.transforms.inline import producer
 
 #: How many more additions for each element are cheaper than a pass through memory.
 _RECOMPUTED = 48
-#: How many later loops are tried as partners, and the largest body that fusion may make.
+#: How many later loops are tried as partners, and the largest body that is fused or inlined.
 _PARTNERS, _LARGEST_BODY = 6, 600
+#: How many loops away a step looks for others, so that a long program costs no more for each.
+_REACH = 32
 _LONGEST_SHIFT = 3
 #: Fusion makes nests perfect, and their new order lets more of them fuse.
 _ROUNDS = 3
@@ -70,7 +74,8 @@ def privatize(plan: Plan, role: LoopRole) -> None:
 def stage(plan: Plan, role: LoopRole) -> None:
     """One temporary in place of several, before an update in place that reads neighbours."""
     site = plan.nest.site(role)
-    written, first = effects(site.loop).writes, plan.numbers(role[:-1]).start
+    written = effects(site.loop).writes
+    first = max(plan.numbers(role[:-1]).start, role[-1] - _REACH)
     earlier = [
         s for s in plan.nest.children(role[:-1])[first : role[-1]] if s.siblings is site.siblings
     ]
@@ -111,10 +116,12 @@ def _is_worth_inlining(plan: Plan, site: Site) -> bool:
         return False
     name, cost = block.target.container, operations(block.value)
     arrays = [memlet for memlet in memlets(block.value) if memlet.subscripts]
-    later = site.siblings[site.position + 1 :]
-    reads = {(k, *read) for k, node in enumerate(later) for read in _reads((node,), name, ())}
+    if cost > _LARGEST_BODY:
+        return False
     if not arrays and cost <= 2:
         return True
+    later = (k for k in users(site.siblings, name) if k > site.position)
+    reads = {(k, *read) for k in later for read in _reads((site.siblings[k],), name, ())}
     if any(is_repeated for _, _, is_repeated in reads):
         return False
     variables = {loop.variable for loop in band(site.loop)}
@@ -154,16 +161,14 @@ def fuse(plan: Plan, role: LoopRole) -> None:
 def fuse_next(plan: Plan, role: LoopRole) -> bool:
     site = plan.nest.site(role)
     first = site.loop
-    partners = [
-        other
-        for other in plan.nest.children(role[:-1])[role[-1] + 1 : plan.numbers(role[:-1]).stop]
-        if other.siblings is site.siblings
-    ]
+    sites, stop = plan.nest.children(role[:-1]), plan.numbers(role[:-1]).stop
+    following = (sites[number] for number in range(role[-1] + 1, stop)[:_REACH])
+    partners = list(islice((s for s in following if s.siblings is site.siblings), _PARTNERS))
     fusion = plan.choose(options.FUSION) if partners else "none"
     stores = Counter(each.container for each in accesses(first.body) if each.is_write)
     if fusion in ("cut", "none") or max(stores.values(), default=0) >= _MOST_STORES:
         return False
-    for distance, other in enumerate(partners[:_PARTNERS], 1):
+    for distance, other in enumerate(partners, 1):
         second = other.loop
         if not _share_data(first, second) or body_cost([first, second]) > _LARGEST_BODY:
             continue
