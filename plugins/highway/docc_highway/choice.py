@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from attrs import evolve, frozen
 
-from docc.analysis import combined, parallelism
+from docc.analysis import combined
 from docc.ir import SDFG, Break, Const, For, Map, Memlet, Op, Scalar, Schedule
 from docc.ir.operators import OPERATORS
 from docc.ir.traversal import walk
@@ -14,8 +14,8 @@ from docc_highway.headers import what_is_missing
 from docc_highway.values import MATH
 from docc_sdk.cgen.expressions import ExpressionPrinter
 from docc_sdk.cgen.lanes import Lanes, parts
-from docc_sdk.transforms import LoopStep
 from docc_sdk.transforms.editing import Refused
+from docc_sdk.transforms.mapping import MappingStep, as_map
 
 __all__ = ["DEFAULT", "KIND", "UseHighway", "VectorizeExplicitly"]
 
@@ -28,7 +28,7 @@ _CALL, _LEAST_WORK = 16, 10
 
 
 @frozen
-class VectorizeExplicitly(LoopStep):
+class VectorizeExplicitly(MappingStep):
     """Run a loop in Highway's vectors, in place of the C compiler's if it had those.
 
     Unlike for `Vectorize`, the body may hold checks, and loops that end early.
@@ -36,17 +36,8 @@ class VectorizeExplicitly(LoopStep):
 
     name = "highway.vectorize"
 
-    def require_unmapped(self, nest: Nest, site: Site) -> None:
-        """Mapping changes no code, so it leaves the proofs of other maps good."""
-
     def rewritten(self, nest: Nest, site: Site) -> Nest:
-        loop = site.loop
-        if not isinstance(loop, Map):
-            found = parallelism(loop, site.facts, nest.containers, nest.strict)
-            if found.obstacle:
-                raise Refused(found.obstacle)
-            bounds = loop.variable, loop.start, loop.stop
-            loop = Map(*bounds, loop.body, found.reductions, location=loop.location)
+        loop = as_map(nest, site, getattr(site.loop, "schedules", ()))
         if _has(loop, KIND):
             raise Refused(f"loop `{loop.variable}` already runs in Highway's vectors")
         if _has(loop, DEFAULT):

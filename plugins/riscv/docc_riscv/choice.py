@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from attrs import frozen
 
-from docc.analysis import combined, parallelism
+from docc.analysis import combined
 from docc.ir import SDFG, Break, For, Map, Schedule
 from docc.nest import LoopRole, Nest, Refusal, Site
 from docc.session import Pass, Session
 from docc_riscv.emitter import Strips
 from docc_riscv.vector.lanes import StripLanes
 from docc_sdk.cgen.expressions import ExpressionPrinter
-from docc_sdk.transforms import LoopStep
 from docc_sdk.transforms.editing import Refused
+from docc_sdk.transforms.mapping import MappingStep, as_map
 
 __all__ = ["UseStrips", "VectorizeInStrips"]
 
@@ -20,27 +20,16 @@ _FEW_TRIPS = 8
 
 
 @frozen
-class VectorizeInStrips(LoopStep):
+class VectorizeInStrips(MappingStep):
     """Like `Vectorize`, but the body may hold checks, and loops that end early."""
 
     name = "riscv.vectorize"
-
-    def require_unmapped(self, nest: Nest, site: Site) -> None:
-        """Mapping changes no code, so it leaves the proofs of other maps good."""
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         loop = site.loop
         if _is_in_strips(loop):
             raise Refused(f"loop `{loop.variable}` already runs in vectors")
-        if isinstance(loop, Map):
-            reductions, schedules = loop.reductions, loop.schedules
-        else:
-            found = parallelism(loop, site.facts, nest.containers, nest.strict)
-            if found.obstacle:
-                raise Refused(found.obstacle)
-            reductions, schedules = found.reductions, ()
-        parts = loop.variable, loop.start, loop.stop, loop.body, reductions
-        mapped = Map(*parts, (*schedules, Schedule(Strips.name)), location=loop.location)
+        mapped = as_map(nest, site, (*getattr(loop, "schedules", ()), Schedule(Strips.name)))
         if reason := StripLanes(mapped, ExpressionPrinter(nest.sdfg)).obstacle():
             raise Refused(reason)
         return nest.replace(site, [mapped])

@@ -15,25 +15,27 @@ _IN_LANES = frozenset([Allocate, Block, Define, For, If])
 
 
 @frozen
-class _Mapping(LoopStep):
+class MappingStep(LoopStep):
     def require_unmapped(self, nest: Nest, site: Site) -> None:
         """Mapping changes no code, so it leaves the proofs of other maps good."""
 
-    def mapped(self, nest: Nest, site: Site, schedules: tuple[Schedule, ...]) -> Nest:
-        loop = site.loop
-        if isinstance(loop, Map):
-            reductions = loop.reductions
-        else:
-            found = parallelism(loop, site.facts, nest.containers, nest.strict)
-            if found.obstacle:
-                raise Refused(found.obstacle)
-            reductions = found.reductions
-        parts = loop.variable, loop.start, loop.stop, loop.body
-        return nest.replace(site, [Map(*parts, reductions, schedules, location=loop.location)])
+
+def as_map(nest: Nest, site: Site, schedules: tuple[Schedule, ...]) -> Map:
+    """A loop as a map with these schedules. It is refused if its iterations are not independent."""
+    loop = site.loop
+    if isinstance(loop, Map):
+        reductions = loop.reductions
+    else:
+        found = parallelism(loop, site.facts, nest.containers, nest.strict)
+        if found.obstacle:
+            raise Refused(found.obstacle)
+        reductions = found.reductions
+    parts = loop.variable, loop.start, loop.stop, loop.body
+    return Map(*parts, reductions, schedules, location=loop.location)
 
 
 @frozen
-class Parallelize(_Mapping):
+class Parallelize(MappingStep):
     """Share the iterations of a loop among threads, by the schedule of this `kind`."""
 
     name = "parallelize"
@@ -43,11 +45,11 @@ class Parallelize(_Mapping):
         others = getattr(site.loop, "schedules", ())
         if any(each.kind == self.kind for each in others):
             raise Refused(f"loop `{site.loop.variable}` already runs in threads")
-        return self.mapped(nest, site, (Schedule(self.kind), *others))
+        return nest.replace(site, [as_map(nest, site, (Schedule(self.kind), *others))])
 
 
 @frozen
-class Vectorize(_Mapping):
+class Vectorize(MappingStep):
     """Run the iterations of a loop in the lanes of vectors, through any loops inside it.
 
     `lanes` is how many run side by side; with 0 the schedule of this `kind` decides. `edges` says
@@ -67,7 +69,7 @@ class Vectorize(_Mapping):
             raise Refused(reason)
         attributes: tuple[tuple[str, int | str], ...] = (("lanes", self.lanes),) * bool(self.lanes)
         attributes += (("edges", self.edges),) * (self.edges != "plain")
-        return self.mapped(nest, site, (*others, Schedule(self.kind, attributes)))
+        return nest.replace(site, [as_map(nest, site, (*others, Schedule(self.kind, attributes)))])
 
 
 def outside_lanes(loop: For, nest: Nest) -> str | None:
