@@ -142,7 +142,11 @@ def _writer(locations: bool) -> Converter:
     converter.register_unstructure_hook(ir.DType, str)
     hook(frozenset[str], sorted)
     hook(int | str, lambda value: value if isinstance(value, str) else int(value))
-    hook(Location | None, lambda place: record(_Place)(_Place(*place)))
+    # JSON cannot hold a path that is not UTF-8.
+    hook(
+        Location | None,
+        lambda at: record(_Place)(_Place(at.file.encode(errors="replace").decode(), *at[1:])),
+    )
     hook(_CONTAINERS, lambda table: [record(ir.Container)(table[name]) for name in sorted(table)])
     for base, members in _FAMILIES.items():
         hook(base, family(members))

@@ -32,11 +32,12 @@ _LIBC = """
     bsearch bzero calloc clock clock_gettime clone close connect div dup error exit ffs fork
     fprintf fputs free fwrite getchar getenv index isalnum isalpha isdigit isfinite isspace kill
     labs link listen madvise main malloc memchr memcmp memcpy memmove memset mmap open pause pipe
-    poll printf pthread_self putchar puts qsort raise rand random read realloc remove rename rewind
+    poll printf putchar puts qsort raise rand random read realloc remove rename rewind
     rindex scanf select send signal sleep sprintf srand stat step strcat strchr strcmp strcpy
     strlen sync system time times tolower toupper truncate wait write
-    aligned_alloc llabs pthread_create sched_getcpu sched_yield sem_init sem_post sem_wait usleep
+    aligned_alloc llabs sigfillset usleep
 """
+_LIBC_FAMILIES = re.compile(r"(pthread|sched|sem|va)_\w+|dl(open|sym)|lgamma[fl]?_r")
 _RESERVED = frozenset(_KEYWORDS.split())
 _FUNCTIONS = frozenset(
     [*_LIBC.split(), *(name + ending for name in _MATH.split() for ending in ("", "f", "l"))]
@@ -62,7 +63,8 @@ class Names:
         stem = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", hint)
         if _RESERVED_START.match(stem):
             stem = "v" + "_" * (not stem.startswith("_")) + stem
-        if stem in _RESERVED or _RESERVED_FORM.fullmatch(stem) or (external and stem in _FUNCTIONS):
+        is_libc = external and (stem in _FUNCTIONS or _LIBC_FAMILIES.fullmatch(stem))
+        if stem in _RESERVED or _RESERVED_FORM.fullmatch(stem) or is_libc:
             stem += "_"
         name, count = stem, 1
         while name in self.taken:

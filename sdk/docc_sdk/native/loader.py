@@ -53,14 +53,11 @@ class NativeKernel(Kernel):
         """Load the library, and give its ``docc_enter`` or a function that stands in for it."""
         try:
             with _variables(manifest["environment"]):
-                # A library stays loaded: the threads of those that it brings along outlive it.
-                self._library = process.ffi.load_library(
-                    self._binary, os.RTLD_NOW | os.RTLD_NODELETE
-                )
+                self._library = process.load(self._binary)
             parameters = ["void *", *manifest["passed"], *["void *"] * bool(manifest["sites"])]
             signature = process.function_type("int64_t", parameters)
             enter: Callable[..., int] = self._library.load_function(signature, "docc_enter")
-        except (OSError, AttributeError) as error:
+        except (OSError, AttributeError, UnicodeError) as error:
             raise BuildError(
                 f"the built library cannot be loaded: {error}",
                 remedy="Check CC and DOCC_CFLAGS, and that programs may run from DOCC_CACHE_DIR.",

@@ -5,6 +5,7 @@ A warm start imports this, so it uses cffi's back end alone, without its C parse
 
 from __future__ import annotations
 
+import ctypes
 import os
 import threading
 from collections.abc import Iterable
@@ -24,6 +25,7 @@ __all__ = [
     "free",
     "function_type",
     "interrupt",
+    "load",
 ]
 
 ffi: Any = _cffi_backend  # Its published stubs lack much of it.
@@ -46,6 +48,14 @@ HEADER = object.__basicsize__
 
 _process = ffi.load_library(None)
 free = _process.load_function(function_type("void", ["void *"]), "free")
+
+
+def load(path: str) -> Any:
+    """A library, which stays loaded: the threads of those that it brings along outlive it."""
+    # cffi itself opens no path that is not UTF-8.
+    handle = ctypes.CDLL(path, os.RTLD_NOW | os.RTLD_NODELETE)._handle
+    return ffi.load_library(ffi.cast(_type("void *"), handle))
+
 
 _raised: list[BaseException] = []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -54,8 +55,9 @@ def driver_library(soname: str) -> Path:
 def kernel_object(source: Path, kernels: Sequence[str], output: Path, *, strict: bool) -> None:
     """Compile the simulator's header, `source` and a table of its `kernels` into one object."""
     flags = [*_KERNEL_FLAGS, *["-ffp-contract=off"] * strict]
-    for file in (_FOLDER / "include" / "device.hpp", source.absolute()):
-        flags += ["-include", str(file)]
+    # clang pastes these paths between quotes, so the cache's own stays out of them.
+    near = os.path.relpath(source.resolve(), output.parent.resolve())
+    flags += ["-include", str(_FOLDER / "include" / "device.hpp"), "-include", near]
     table = output.with_name(f"{output.name}.table.cpp")
     table.write_text(_table(source.read_text("utf-8", "replace"), kernels), encoding="utf-8")
     try:
