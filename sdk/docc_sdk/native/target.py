@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from docc_sdk.native.machine import Machine
 from docc_sdk.native.toolchain import Toolchain, find_toolchain
 
 __all__ = ["NativeTarget"]
+
+_REBUILDS = 8
 
 
 class NativeTarget(Target):
@@ -71,7 +73,18 @@ class NativeTarget(Target):
             build.run(folder / next(iter(files)), folder / LIBRARY)
 
         with _reporting(sdfg):
-            return self.kernel.cached(key) or self.kernel(key, Cache().store(key, fill))
+            return self.kernel.cached(key) or self._stored(key, fill)
+
+    def _stored(self, key: str, fill: Callable[[Path], None]) -> Kernel:
+        """Build and load. Another process that makes room may remove the entry in between."""
+        for _ in range(_REBUILDS):
+            folder = Cache().store(key, fill)
+            try:
+                return self.kernel(key, folder)
+            except (OSError, ToolchainError):
+                if folder.exists():
+                    break
+        return self.kernel(key, Cache().lookup(key) or Cache().store(key, fill))
 
     def archiver(self) -> str:
         """The program that makes static libraries."""
