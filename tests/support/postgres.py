@@ -14,10 +14,11 @@ import psycopg
 
 
 class Cluster:
-    def __init__(self, *settings):
+    def __init__(self, *settings, parent=None):
         self._programs = Path(os.environ.get("POSTGRES", "/opt/docc-postgres"), "bin")
         assert (self._programs / "initdb").exists(), "run `make toolchains`, or set POSTGRES"
-        self.folder, self._numbers = Path(tempfile.mkdtemp(prefix="docc-pg-")), itertools.count()
+        self.folder = Path(tempfile.mkdtemp(prefix="docc-pg-", dir=parent))
+        self._numbers = itertools.count()
         self._settings = ["listen_addresses=", f"unix_socket_directories={self.folder}", *settings]
         self._as = {"cwd": self.folder}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
