@@ -1,7 +1,7 @@
 """What to install when no plugin provides a name.
 
-A plugin is named after what it adds: ``docc-NAME`` has the target ``NAME`` or ``NAME-...``, the
-kinds and steps ``NAME.*``, or the front end of the language ``NAME``.
+A plugin is named after what it adds: ``docc-NAME`` has the target ``NAME`` or ``NAME-...``, and the
+kinds and steps ``NAME.*``.
 """
 
 from __future__ import annotations
@@ -12,11 +12,22 @@ from pathlib import Path
 __all__ = ["for_file", "for_kind", "for_target"]
 
 _NAME = re.compile("[a-z][a-z0-9_]{0,39}")
+#: A suffix does not tell its plugin's name, so docc's own are listed.
+_READERS = {
+    ".c": "c",
+    ".mlir": "mlir",
+    ".mlirbc": "mlir",
+    ".npz": "tune",
+    ".onnx": "onnx",
+    ".pt2": "torch",
+    ".py": "python",
+}
 
 
 def for_kind(kind: str) -> str:
     """The remedy for a library node, a schedule, a storage space or a step of a recipe."""
-    return _install(kind.partition(".")[0] if "." in kind else "", "Install or upgrade")
+    plugin = kind.partition(".")[0] if "." in kind else ""
+    return _install(plugin, "If the name is right, install or upgrade")
 
 
 def for_target(name: str) -> str:
@@ -24,16 +35,12 @@ def for_target(name: str) -> str:
 
 
 def for_file(path: Path) -> str:
-    import mimetypes  # Slow to import, and seldom needed.
-
-    suffix = path.suffix.lower()
-    language = mimetypes.MimeTypes().types_map[True].get(suffix, "").partition("/x-")[2]
-    return _install(language or suffix[1:], "If it holds a program or a model, install")
+    return _install(_READERS.get(path.suffix.lower(), ""), "If it holds a program, install")
 
 
 def _install(plugin: str, verb: str) -> str:
     if not _NAME.fullmatch(plugin):
-        return f"{verb} the plugin that provides it. `docc plugins` lists those installed."
+        return f"{verb} the plugin for it. `docc plugins` lists those installed."
     # docc's packages are on no index, so a bare name could install a stranger's package.
     return (
         f"{verb} docc-{plugin}. If that is one of docc's own plugins, "

@@ -27,7 +27,7 @@ class OffloadTiles(LoopStep):
     The arrays that nothing else uses become the kernel's own, so that they can be fused away.
     """
 
-    name = "offload_tiles"
+    name = "tenstorrent.offload_tiles"
     nests: int = 1
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
@@ -99,7 +99,9 @@ class _Setting(LoopStep):
     def changed(self, nest: Nest, site: Site, **settings: int) -> Nest:
         loop = site.loop
         if not isinstance(loop, Map) or [each.kind for each in loop.schedules] != [chip.SCHEDULE]:
-            raise Refused(f"loop `{loop.variable}` is not a kernel that offload_tiles has made")
+            raise Refused(
+                f"loop `{loop.variable}` is not a kernel that tenstorrent.offload_tiles made"
+            )
         attributes = {**dict(loop.schedules[0].attributes), **settings}
         loop = evolve(loop, schedules=(Schedule(chip.SCHEDULE, tuple(sorted(attributes.items()))),))
         require_tiles((loop,), nest.containers, settings_of(loop))
@@ -110,7 +112,7 @@ class _Setting(LoopStep):
 class CoreGrid(_Setting):
     """Spread the blocks of a kernel's results over so many `rows` and `columns` of cores."""
 
-    name = "core_grid"
+    name = "tenstorrent.core_grid"
     rows: int
     columns: int
 
@@ -124,7 +126,7 @@ class CoreGrid(_Setting):
 class TileBlocks(_Setting):
     """Move and compute blocks of so many tiles at a time. With 0 the traffic model decides."""
 
-    name = "tile_blocks"
+    name = "tenstorrent.tile_blocks"
     rows: int = 0
     columns: int = 0
     depth: int = 0
@@ -140,7 +142,7 @@ class TileBlocks(_Setting):
 class Multicast(_Setting):
     """Say whether one core of a row or column reads a product's operand, and sends it on."""
 
-    name = "multicast"
+    name = "tenstorrent.multicast"
     enabled: bool = True
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:

@@ -178,8 +178,10 @@ def transformation(
         return RecipeError(f"step {number} of the recipe: {cause}", step.location, remedy)
 
     name, given = step.transformation, step.parameters
+    if name not in known and "." in name:  # The warning about a tuned recipe shows no remedy.
+        raise error(f"there is no step {name!r}. {missing.for_kind(name)}")
     if name not in known:
-        remedy = missing.for_kind(name) if "." in name else _choices("steps", name, known)
+        remedy = f"{_choices('steps', name, known)}\n{missing.for_kind(name)}"
         raise error(f"there is no step {name!r}", remedy)
     kind: Any = known[name]
     fields, types = attrs.fields_dict(kind), get_type_hints(kind)

@@ -17,14 +17,18 @@ def product(a, b):
 
 
 def recipe(grid=None, blocks=None, multicast=None):
-    steps = docc.Recipe().then("offload_tiles", loop=[0], nests=2)
+    steps = docc.Recipe().then("tenstorrent.offload_tiles", loop=[0], nests=2)
     if grid:
-        steps = steps.then("core_grid", loop=[0], rows=grid[0], columns=grid[1])
+        steps = steps.then("tenstorrent.core_grid", loop=[0], rows=grid[0], columns=grid[1])
     if blocks:
         steps = steps.then(
-            "tile_blocks", loop=[0], **dict(zip(("rows", "columns", "depth"), blocks))
+            "tenstorrent.tile_blocks", loop=[0], **dict(zip(("rows", "columns", "depth"), blocks))
         )
-    return steps if multicast is None else steps.then("multicast", loop=[0], enabled=multicast)
+    return (
+        steps
+        if multicast is None
+        else steps.then("tenstorrent.multicast", loop=[0], enabled=multicast)
+    )
 
 
 def compiled(*args):
@@ -63,9 +67,13 @@ def test_a_plan_that_divides_nothing(grid, blocks, multicast):
 
 @pytest.mark.parametrize("rows", share([3, 2], 2))
 def test_cores_share_an_operand_only_within_one_matrix_of_a_batch(rows):
-    steps = docc.Recipe().then("offload_tiles", loop=[0]).then("multicast", loop=[0])
-    steps = steps.then("core_grid", loop=[0], rows=rows, columns=2)
-    steps = steps.then("tile_blocks", loop=[0], rows=1)
+    steps = (
+        docc.Recipe()
+        .then("tenstorrent.offload_tiles", loop=[0])
+        .then("tenstorrent.multicast", loop=[0])
+    )
+    steps = steps.then("tenstorrent.core_grid", loop=[0], rows=rows, columns=2)
+    steps = steps.then("tenstorrent.tile_blocks", loop=[0], rows=1)
     (run,) = check_on_device(product, floats(3, 60, 40), floats(3, 40, 50), recipe=steps).runs
     assert run.plan.multicast == (True, rows == 2)
 
@@ -76,8 +84,8 @@ def test_cores_share_an_operand_only_within_one_matrix_of_a_batch(rows):
         (recipe(blocks=(16, 16, 2)), r"need \d+ KiB of L1, and a core has 1336 KiB"),
         (recipe(blocks=(17, 1, 1)), "from 1 to 16 tiles"),
         (recipe(grid=(9, 1)), "from 1 to 8 rows and columns"),
-        (docc.Recipe().then("multicast", loop=[0]), "is not a kernel"),
-        (docc.Recipe().then("offload_tiles", loop=[0], nests=3), "from 1 to 2"),
+        (docc.Recipe().then("tenstorrent.multicast", loop=[0]), "is not a kernel"),
+        (docc.Recipe().then("tenstorrent.offload_tiles", loop=[0], nests=3), "from 1 to 2"),
     ],
 )
 def test_a_step_that_the_chip_cannot_follow_is_refused(steps, message):

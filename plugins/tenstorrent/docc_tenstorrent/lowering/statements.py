@@ -149,7 +149,7 @@ class Region:
 
 def _obstacle(node: Node) -> str:
     if isinstance(node, For):
-        return f"offload_tiles has not taken loop `{node.variable}`"
+        return f"tenstorrent.offload_tiles has not taken loop `{node.variable}`"
     kind = type(node).__name__
     return _OBSTACLES.get(kind, f"it holds a {kind.lower()}")
 
