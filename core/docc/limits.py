@@ -43,13 +43,14 @@ SDFG_BYTES = Limit(2 << 30, "bytes", "Write constants beside it: docc.dumps(sdfg
 SDFG_VALUES = Limit(20_000_000, "JSON values")
 RECIPE_BYTES = Limit(8 << 20, "bytes")
 RECIPE_NESTING = Limit(32, "levels of nesting")
-SOURCE_BYTES = Limit(256 << 20, "bytes")
+STORE_BYTES = Limit(1 << 30, "bytes", "`docc db prune` makes a store smaller.")
+C_BYTES = Limit(64 << 20, "bytes")
 RESPONSE_BYTES = Limit(16 << 20, "bytes")
 RESPONSE_FILES = Limit(2_000, "response files")
 
 # Programs.
 NESTING = Limit(400, "levels of nesting")
-STATEMENT_DEPTH = Limit(2_000, "nested operators and statements")
+C_DEPTH = Limit(1_500, "nested operators and statements")
 RANK = Limit(128, "axes")
 NODES = Limit(500_000, "nodes", "Use loops for what is repeated, or compile it in parts.")
 OPERANDS = Limit(64, "operands")

@@ -13,6 +13,7 @@ from docc.analysis import combined, work
 from docc.errors import CompileError, Location
 from docc.extensions import Optimized
 from docc.failures import Failure, Optimization, cause_of
+from docc.limits import LimitError, deep_stack
 from docc.session import Remark
 from docc.settings import FATAL, is_on
 from docc_c.embedding import site
@@ -55,6 +56,7 @@ class Translation:
     failures: tuple[Failure, ...] = ()
 
 
+@deep_stack("the file")
 def translate(
     text: Text, settings: Settings, records: Path | None = None, check: Check | None = None
 ) -> Translation:
@@ -100,6 +102,8 @@ class _Translator:
                 Regions(function, self.text, self._usages, self._take, self._refuse).search()
         except RecursionError:
             obstacle = "it is nested too deeply"
+        except LimitError as error:
+            obstacle = error.message
         except Exception as error:  # A valid file must build, whatever is wrong with docc.
             obstacle = self._fault(error, place)
         if obstacle:
@@ -164,6 +168,8 @@ class _Translator:
             raise
         except RecursionError:
             raise Unliftable("it is nested too deeply") from None
+        except LimitError as error:
+            raise Unliftable(error.message, error.location) from None
         except Exception as error:
             raise Unliftable(self._fault(error, place)) from None
         self._kernels.append(kernel)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from docc.errors import CompileError, ToolchainError
+from docc.limits import C_BYTES
 from docc_c.driver.arguments import CommandLine
 from docc_c.driver.compiler import Compiler
 from docc_c.driver.flags import NOT_FOR_PREPROCESSING, flag_obstacle
@@ -23,6 +24,8 @@ def preprocess(compiler: Compiler, line: CommandLine, path: str) -> Text:
 def read_source(path: Path, flags: Sequence[str]) -> tuple[Text, Settings]:
     """Check and preprocess a file as ``docc cc -O2`` would with these further flags."""
     name = f"./{path}" if str(path).startswith(("-", "@")) else str(path)
+    if path.is_file():
+        C_BYTES.check(path.stat().st_size, f"{path}: the file")
     try:
         compiler = Compiler()
         line = CommandLine(["-O2", *compiler.flags, *flags])

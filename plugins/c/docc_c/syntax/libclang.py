@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from attrs import evolve
 from clang import cindex
 
+from docc.errors import CompileError
 from docc.ir import DType
 from docc.symbolic import expr
 from docc_c.syntax.tree import Member, Type
@@ -21,12 +24,40 @@ _UNARY = "? x++ x-- ++ -- & * + - ~ ! __real__ __imag__ __extension__".split()  
 _SIGNED = ("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "LONGLONG")
 _UNSIGNED = ("CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG", "ULONGLONG")
 _OTHERS = {"BOOL": DType.BOOL, "FLOAT": DType.FLOAT32, "DOUBLE": DType.FLOAT64}
+_TRIAL = """import sys
+from clang import cindex
+cindex.Index.create().parse("input.c", sys.argv[1:], [("input.c", sys.stdin.buffer.read())])
+"""
 
 
 @cache
 def _function(name: str, result: Any, parameter: Any = cindex.Cursor) -> Callable[..., Any]:
     function: Callable[..., Any] = ctypes.CFUNCTYPE(result, parameter)((name, cindex.conf.lib))
     return function
+
+
+def parse(data: bytes, flags: Sequence[str]) -> Any:
+    try:
+        return cindex.Index.create().parse("input.c", flags, [("input.c", data)])
+    except cindex.TranslationUnitLoadError:
+        raise CompileError(f"libclang cannot read C with the flags {' '.join(flags)}") from None
+
+
+def crashes(data: bytes, flags: Sequence[str]) -> bool:
+    """Whether `parse` kills its process, as it does when deep code overflows its stack."""
+    command = [sys.executable, "-P", "-c", _TRIAL, *flags]
+    return subprocess.run(command, input=data, capture_output=True, check=False).returncode < 0
+
+
+def children(cursor: Any) -> list[Any]:
+    _reserve_frames()
+    return list(cursor.get_children())
+
+
+def _reserve_frames(count: int = 30) -> None:
+    """Raise a RecursionError now: in a callback, ctypes would drop it, and children with it."""
+    if count:
+        _reserve_frames(count - 1)
 
 
 def kind_of(item: Any) -> str:
@@ -97,6 +128,7 @@ class Types:
     def __getitem__(self, written: Any) -> Type:
         key = written._kind_id, written.data[0]
         if key not in self._known:
+            _reserve_frames()
             given = written.get_canonical()
             self._known[key] = _qualified(
                 self._unqualified(given), given.is_const_qualified(), given.is_volatile_qualified()
@@ -129,6 +161,7 @@ class Types:
         return Type("void" if kind == "VOID" else "other")
 
     def _members_of(self, struct: Any) -> dict[str, Member]:
+        _reserve_frames()
         members = {}
         for number, each in enumerate(struct.get_fields()):
             name = each.spelling if each.spelling.isidentifier() else f"<{number}>"

@@ -16,6 +16,7 @@ from attrs import evolve
 from clang import cindex
 
 from docc.errors import CompileError
+from docc.limits import C_BYTES, C_DEPTH, LimitError
 from docc_c.settings import Settings
 from docc_c.syntax import libclang
 from docc_c.syntax.libclang import kind_of
@@ -59,30 +60,36 @@ _NAMES = {
 
 def read_functions(text: Text, settings: Settings) -> list[Function]:
     """The definitions in a file."""
-    flags = settings.parser_flags
+    file = text.location(len(text.data)).file
+    C_BYTES.check(len(text.data), f"{file}: the preprocessed file")
     macros = [
         f"-D{name}={meaning}"
         for name, meaning in _GCC_TYPES.items()
         if not re.search(rb"typedef [\w ]+ %b;" % name.encode(), text.data)
     ]
-    try:
-        unit = cindex.Index.create().parse(
-            "input.c", ["-x", "c", *_LENIENT, *macros, *flags], [("input.c", text.data)]
-        )
-    except cindex.TranslationUnitLoadError:
-        raise CompileError(f"libclang cannot read C with the flags {' '.join(flags)}") from None
-    return _Reader(text, unit, settings.is_interposable).functions
+    flags = ["-x", "c", *_LENIENT, *macros, *settings.parser_flags]
+    if _may_be_deep(text) and libclang.crashes(text.data, flags):
+        raise LimitError(C_DEPTH.exceeded(f"{file}: a statement"))
+    return _Reader(text, libclang.parse(text.data, flags), settings.is_interposable).functions
+
+
+def _may_be_deep(text: Text) -> bool:
+    """Whether there are as many links for a chain as the limit, or a statement is as long."""
+    links = len(re.findall(rb"\b(?:else|for)\b", text.data))
+    statements = re.finditer(rb"(?<![^;])[^;]{%d,}" % C_DEPTH.most, text.data)
+    return links > C_DEPTH.most or not all(text.is_system(each.end()) for each in statements)
 
 
 class _Reader:
     def __init__(self, text: Text, unit: Any, is_interposable: bool) -> None:
         self._text, self._types = text, libclang.Types()
         self._variables: dict[int, Variable] = {}
+        self._depth = 0
         errors = [d for d in unit.diagnostics if d.severity >= cindex.Diagnostic.Error]
         if fatal := [d for d in errors if d.severity > cindex.Diagnostic.Error]:
             raise CompileError(f"libclang gives up: {fatal[0].spelling}")
         self._errors = [(d.location.offset, d.spelling) for d in errors]
-        cursors = list(unit.cursor.get_children())
+        cursors = libclang.children(unit.cursor)
         invalid = (c.spelling for c in cursors if errors and libclang.is_invalid(c))
         self._invalid = {name.encode() for name in invalid if name}
         self.functions = [
@@ -110,7 +117,7 @@ class _Reader:
 
     def _is_special(self, function: Any) -> bool:
         """Whether an attribute says that calls must stay calls, or may go elsewhere."""
-        for child in function.get_children():
+        for child in libclang.children(function):
             if kind_of(child).endswith("ATTR"):
                 word = self._text.data[child.extent.start.offset :][:20]
                 if re.match(rb"_*(weak|noinline|noipa|gnu_inline|asm|optimize|\")", word):
@@ -119,7 +126,7 @@ class _Reader:
 
     def _tree(self, cursor: Any) -> tuple[tuple[Variable, ...], Node]:
         parameters = tuple(map(self._variable, cursor.get_arguments()))
-        body = [c for c in cursor.get_children() if kind_of(c) == "COMPOUND_STMT"]
+        body = [c for c in libclang.children(cursor) if kind_of(c) == "COMPOUND_STMT"]
         return parameters, self._node(body[-1]) if body else EMPTY
 
     def _variable(self, declaration: Any) -> Variable:
@@ -148,8 +155,14 @@ class _Reader:
         return variable
 
     def _node(self, cursor: Any) -> Node:
-        kind = kind_of(cursor)
-        node = self._converted(cursor, kind, list(cursor.get_children()))
+        if self._depth == C_DEPTH.most:
+            place = self._text.location(cursor.location.offset)
+            raise LimitError(C_DEPTH.exceeded("a statement"), place)
+        self._depth += 1
+        try:
+            node = self._converted(cursor, kind_of(cursor), libclang.children(cursor))
+        finally:
+            self._depth -= 1
         if node is EMPTY:
             node = evolve(EMPTY)
         extent = cursor.extent
