@@ -6,6 +6,7 @@ import keyword
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Self
 
 from attrs import define, evolve, field
@@ -183,8 +184,7 @@ class SDFGBuilder:
         """What holds where the next node will go."""
         scope = self.scopes[-1]
         if scope.facts is None:
-            local = (condition for each in self.scopes for condition in each.conditions)
-            scope.facts = Facts([*self.assumptions, *local])
+            scope.facts = Facts(chain(self.assumptions, *(s.conditions for s in self.scopes)))
         return scope.facts
 
     def forget_facts(self) -> None:

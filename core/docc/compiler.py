@@ -14,6 +14,7 @@ import pluggy
 from attrs import evolve, frozen
 
 from docc import limits, missing
+from docc.collecting import seldom_collecting
 from docc.errors import CompileError, InternalError
 from docc.extensions import Target
 from docc.failures import cause_of, summary
@@ -198,6 +199,7 @@ class Compiler:
         return kernel
 
     @limits.deep_stack("the program")
+    @seldom_collecting()
     def try_lowering(
         self, sdfg: SDFG, options: Options, finish: Callable[[SDFG, Session], T]
     ) -> Outcome[T]:

@@ -5,19 +5,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
-from typing import ClassVar, TypeAlias, overload
+from itertools import accumulate, compress
+from typing import ClassVar, TypeAlias, cast, overload
 
 import attrs
 from attrs import evolve, field, frozen
 
 from docc.analysis import Facts
-from docc.analysis.memo import per_node
+from docc.analysis.memo import difference, per_node
+from docc.analysis.uses import Uses
 from docc.errors import CompileError
 from docc.ir import SDFG, Body, Container, For, Guard, Node
 from docc.ir.text import lines
 from docc.ir.traversal import bodies, with_bodies
 from docc.recipe import Step
+from docc.symbolic import Cond
 
 __all__ = ["LoopRole", "Nest", "Refusal", "Site", "Transformation"]
 
@@ -52,6 +54,9 @@ class Nest:
     sdfg: SDFG
     strict: bool = False
     _found: dict[LoopRole, _Sites] = field(factory=dict, init=False, eq=False, repr=False)
+    # For each depth, what is known of the body that was last looked at, here or before some steps.
+    _tallies: dict[int, _Tally] = field(factory=dict, init=False, eq=False, repr=False)
+    _uses: dict[int, Uses] = field(factory=dict, init=False, eq=False, repr=False)
 
     @property
     def containers(self) -> Mapping[str, Container]:
@@ -92,6 +97,13 @@ class Nest:
             raise CompileError(f"{self.sdfg.name} has no loop with the role {list(role)}")
         return site
 
+    def uses(self, site: Site) -> Uses:
+        """Where the body that a loop stands in allocates and uses each container."""
+        known = self._uses.get(len(site.path))
+        if known is None or known.body is not site.siblings:
+            known = self._uses[len(site.path)] = Uses(site.siblings, known)
+        return known
+
     def replace(
         self, site: Site, nodes: Sequence[Node], containers: Iterable[Container] = ()
     ) -> Nest:
@@ -103,17 +115,21 @@ class Nest:
         self, site: Site, body: Sequence[Node], containers: Iterable[Container] = ()
     ) -> Nest:
         """Replace the whole body that a loop stands in, and add or replace containers."""
-        changed = {container.name: container for container in containers}
-        table = {**self.containers, **changed} if changed else self.containers
+        old = self.containers
+        changed = {each.name: each for each in containers if old.get(each.name) is not each}
+        table = {**old, **changed} if changed else old
         new = _replace(self.sdfg.body, site.path, tuple(body))
-        return evolve(self, sdfg=evolve(self.sdfg, body=new, containers=table))
+        nest = evolve(self, sdfg=evolve(self.sdfg, body=new, containers=table))
+        nest._tallies.update(self._tallies)
+        nest._uses.update(self._uses)
+        return nest
 
     def _children(self, role: LoopRole) -> _Sites:
         if not role:
-            return _Sites(self.sdfg.body, (), Facts.on_entry(self.sdfg))
+            return _Sites(self.sdfg.body, (), Facts.on_entry(self.sdfg), self._tallies)
         site = self.site(role)
         path = (*site.path, (site.position, 0))
-        return _Sites(site.loop.body, path, site.facts.inside(site.loop))
+        return _Sites(site.loop.body, path, site.facts.inside(site.loop), self._tallies)
 
 
 class Transformation(ABC):
@@ -138,18 +154,41 @@ class Transformation(ABC):
         return Step(self.name, attrs.asdict(self, recurse=False))  # type: ignore[arg-type]
 
 
+class _Tally:
+    """The loops and guards of a body. Only nodes that a `similar` one lacks are looked at."""
+
+    def __init__(self, body: Body, similar: _Tally | None) -> None:
+        self.body = body
+        self._loops: list[int] = similar._loops.copy() if similar else []
+        self._is_guard: list[bool] = similar._is_guard.copy() if similar else []
+        old, new = difference(similar.body if similar else (), body)
+        self._loops[old] = map(_count_loops, body[new])
+        self._is_guard[old] = [isinstance(node, Guard) for node in body[new]]
+        #: For each position, how many loops come before it.
+        self.starts = [0, *accumulate(self._loops)]
+        self._guards = list(compress(range(len(body)), self._is_guard))
+        self._conditions = [cast(Guard, body[position]).condition for position in self._guards]
+
+    def checked(self, position: int) -> list[Cond]:
+        """The conditions of the guards before a position."""
+        return self._conditions[: bisect(self._guards, position - 1)]
+
+
 class _Sites(Sequence[Site]):
     """The loops of a body. A step looks at few of them, so each is made when it is asked for."""
 
-    def __init__(self, body: Body, path: Path, facts: Facts) -> None:
-        self._body, self._path, self._facts = body, path, facts
-        #: For each position, how many loops come before it.
-        self._starts = [0, *accumulate(map(_count_loops, body))]
-        self._guards = [(p, node.condition) for p, node in enumerate(body) if type(node) is Guard]
+    def __init__(self, body: Body, path: Path, facts: Facts, tallies: dict[int, _Tally]) -> None:
+        self._path, self._facts, self._tallies = path, facts, tallies
+        known = tallies.get(len(path))
+        if known is None or known.body is not body:
+            known = tallies[len(path)] = _Tally(body, known)
+        self._tally = known
         self._made: dict[int, Site] = {}
+        #: The loops in the bodies of a branch or a while, by its position.
+        self._inner: dict[int, list[_Sites]] = {}
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._tally.starts[-1]
 
     @overload
     def __getitem__(self, number: int) -> Site: ...
@@ -163,13 +202,18 @@ class _Sites(Sequence[Site]):
         return self._made[number]
 
     def _site(self, number: int) -> Site:
-        position = bisect(self._starts, number) - 1
-        node, number = self._body[position], number - self._starts[position]
-        facts = self._facts.given(*[condition for p, condition in self._guards if p < position])
+        tally = self._tally
+        position = bisect(tally.starts, number) - 1
+        node, number = tally.body[position], number - tally.starts[position]
+        facts = self._facts.given(*tally.checked(position))
         if isinstance(node, For):
-            return Site(node, self._body, position, self._path, facts)
-        for branch, body in enumerate(bodies(node)):
-            inner = _Sites(body, (*self._path, (position, branch)), facts.inside(node, branch))
+            return Site(node, tally.body, position, self._path, facts)
+        if position not in self._inner:
+            self._inner[position] = [
+                _Sites(body, (*self._path, (position, k)), facts.inside(node, k), self._tallies)
+                for k, body in enumerate(bodies(node))
+            ]
+        for inner in self._inner[position]:
             if number < len(inner):
                 break
             number -= len(inner)

@@ -23,6 +23,9 @@ __all__ = ["Options", "Pass", "Remark", "Report", "Session"]
 
 T = TypeVar("T")
 
+#: A remark is compared with so many others at once, and with the rest for the report.
+_RECENT_REMARKS = 200
+
 
 @frozen
 class Options:
@@ -103,7 +106,7 @@ class Session:
     _analyses: dict[Callable[[SDFG], Any], tuple[SDFG, Any]] = field(factory=dict, init=False)
 
     def remark(self, message: str, location: Location | None, amount: Expr | None = None) -> None:
-        if (remark := Remark(message, location, amount)) not in self.remarks:
+        if (remark := Remark(message, location, amount)) not in self.remarks[-_RECENT_REMARKS:]:
             self.remarks.append(remark)
 
     def implementations(self) -> list[Any]:
@@ -185,5 +188,5 @@ class Session:
             ) from error
 
     def report(self, sdfg: SDFG) -> Report:
-        remarks, timings = tuple(self.remarks), tuple(self.timings)
+        remarks, timings = tuple(dict.fromkeys(self.remarks)), tuple(self.timings)
         return Report(sdfg, Recipe(self.steps), remarks, timings, self.unscheduled)

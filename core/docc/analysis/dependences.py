@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import Any, TypeVar
 
 from attrs import evolve, frozen
 
@@ -14,6 +15,8 @@ from docc.analysis.facts import Facts, entry_conditions
 from docc.ir import Allocate, Container, For, Node, View
 from docc.ir.traversal import walk
 from docc.symbolic import FALSE, Cond, Expr, equal, symbol
+
+S = TypeVar("S", Expr, Cond)
 
 
 @frozen
@@ -89,13 +92,20 @@ def conflicts(
     """
     renamed = {name: later(name) for name in varying}
     index = _Sinks(sinks, renamed, order, containers)
+    renamings: dict[tuple[Any, ...], list[Any]] = {}
+
+    def at_sink(values: tuple[S, ...]) -> list[S]:
+        if values not in renamings:
+            renamings[values] = [value.subs(renamed) for value in values]
+        return renamings[values]
+
     for source in sources:
         for sink in index.meeting(source):
             same: list[Cond] = []
             if source.container == sink.container and source.subscripts and sink.subscripts:
-                pairs = zip(source.subscripts, sink.subscripts, strict=True)
-                same = [equal(a, b.subs(renamed)) for a, b in pairs]
-            context = [*source.conditions, *(c.subs(renamed) for c in sink.conditions), *order]
+                pairs = zip(source.subscripts, at_sink(sink.subscripts), strict=True)
+                same = [equal(a, b) for a, b in pairs]
+            context = [*source.conditions, *at_sink(sink.conditions), *order]
             if not facts.allows(*context, *same):
                 continue
             products = [c for c in same if any(len(monomial) > 1 for monomial, _ in c.expr.terms)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from attrs import field, frozen
@@ -121,11 +121,6 @@ def combined(body: Iterable[Node]) -> Effects:
     if len(parts) < 2:
         return parts[0] if parts else _NOTHING
     return Effects(*(first.union(*rest) for first, *rest in zip(*map(_SETS, parts), strict=True)))
-
-
-def users(body: Sequence[Node], name: str) -> list[int]:
-    """The positions of the nodes that read or write a container, or take its address."""
-    return [position for position, own in enumerate(map(effects, body)) if name in own.containers]
 
 
 def names_used(summary: Effects, containers: Mapping[str, Container]) -> frozenset[str]:

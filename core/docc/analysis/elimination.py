@@ -17,7 +17,7 @@ def sufficient(condition: Cond, facts: Facts, depths: Mapping[str, int]) -> Iter
 
     Symbols are replaced by their worst bounds, from the deepest. A bound may use shallower ones.
     """
-    if condition.symbols.isdisjoint(depths):
+    if depths.keys().isdisjoint(condition.symbols):
         yield condition
     elif facts.proves(condition):
         yield TRUE
@@ -43,7 +43,7 @@ def _all(parts: tuple[Cond, ...], facts: Facts, depths: Mapping[str, int]) -> It
 
 def _stronger(value: Expr, facts: Facts, depths: Mapping[str, int]) -> Iterator[Cond]:
     """Conditions that imply ``value >= 0`` and are one step closer to losing a symbol."""
-    name = max(value.symbols & depths.keys(), key=lambda each: (depths[each], each))
+    name = max(depths.keys() & value.symbols, key=lambda each: (depths[each], each))
     scale = value.coefficient(name)
     if scale is None:
         for monomial, factor in value.terms:

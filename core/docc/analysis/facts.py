@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import TypeVar
 
+from docc.analysis.relevance import FactIndex
 from docc.analysis.solver import choices, satisfiable
 from docc.ir import SDFG, For, Guard, If, Node
 from docc.symbolic import FALSE, TRUE, Atom, Cond, Expr, product, symbol, total
@@ -17,27 +19,32 @@ S = TypeVar("S", Expr, Cond)
 _NONLINEAR_DEPTH = 4
 #: Each choice between cases doubles isl's work, so facts that bring more are left out of a proof.
 _MOST_CHOICES = 6
+#: So many facts are searched one by one, and more through an index.
+_FEW = 32
 
 
 class Facts:
     """An immutable set of conditions that hold. Proofs are sound, but may fail to be found."""
 
-    __slots__ = ("_proved", "conditions")
+    __slots__ = ("_index", "_proved", "conditions")
 
     def __init__(self, conditions: Iterable[Cond] = ()) -> None:
-        self.conditions = dict.fromkeys(part for c in conditions for part in c.conjuncts)
+        parts = [part for c in conditions for part in (c.parts if c.kind == "and" else (c,))]
+        #: Each with its number.
+        self.conditions = dict(zip(dict.fromkeys(parts), count()))
+        self._index: FactIndex | None = None
         self._proved: dict[Cond, bool] = {}
 
     @staticmethod
     def on_entry(sdfg: SDFG) -> Facts:
         arrays = (sdfg.containers[name] for name in sdfg.arguments if name in sdfg.containers)
         extents = (extent >= 0 for array in arrays for extent in array.shape)
-        return _shared((*extents, *sdfg.assumptions))
+        return _extended(_NONE, (*extents, *sdfg.assumptions))
 
     def given(self, *conditions: Cond) -> Facts:
         if all(condition is TRUE for condition in conditions):
             return self
-        return _shared((*self.conditions, *conditions))
+        return _extended(self, conditions)
 
     def inside(self, node: Node, branch: int = 0) -> Facts:
         """The facts at the start of one of a node's bodies."""
@@ -65,7 +72,7 @@ class Facts:
         asked = frozenset(chosen)
         symbols = set[str]().union(*(condition.symbols for condition in chosen))
         cases = frozenset[object]().union(*map(choices, chosen))
-        rest = _without_loose_ends(self.conditions, symbols)
+        rest = _without_loose_ends(self._near(symbols), symbols)
         while related := [fact for fact in rest if not symbols.isdisjoint(fact.symbols)]:
             rest = [fact for fact in rest if symbols.isdisjoint(fact.symbols)]
             for fact in reversed(related):
@@ -80,8 +87,8 @@ class Facts:
 
     def bounds(self, name: str, upper: bool) -> Iterator[Expr]:
         """Lower or upper bounds that single facts give for a symbol, the newest first."""
-        for fact in reversed(self.conditions):
-            if name in fact.symbols and fact.kind in ("ge", "eq"):
+        for fact in reversed(self._about(name)):
+            if fact.kind in ("ge", "eq"):
                 scale = fact.expr.coefficient(name)
                 if scale is None or not scale.is_constant:
                     continue
@@ -103,6 +110,19 @@ class Facts:
         terms = (product(map(self._simplify_atom, monomial)) * c for monomial, c in value.terms)
         return total(terms) + value.constant
 
+    def _indexed(self) -> FactIndex | None:
+        if self._index is None and len(self.conditions) > _FEW:
+            self._index = FactIndex(self.conditions)
+        return self._index
+
+    def _about(self, name: str) -> Sequence[Cond]:
+        index = self._indexed()
+        return index.about(name) if index else [c for c in self.conditions if name in c.symbols]
+
+    def _near(self, symbols: Iterable[str]) -> Iterable[Cond]:
+        index = self._indexed()
+        return index.near(symbols) if index else self.conditions
+
     def _simplify_atom(self, atom: Atom) -> Expr:
         if atom.kind == "symbol":
             return atom.expr
@@ -119,7 +139,7 @@ class Facts:
     def _proves_one(self, condition: Cond) -> bool:
         value = condition.expr
         if condition.kind == "ge":
-            for fact in self.conditions:
+            for fact in min(map(self._about, value.symbols), key=len, default=()):
                 weaker = fact.expr.terms == value.terms and fact.expr.constant <= value.constant
                 if weaker and fact.kind == "ge":
                     return True
@@ -151,10 +171,18 @@ class Facts:
         return False
 
 
+_NONE = Facts()
+
+
 @lru_cache(maxsize=1 << 8)
-def _shared(conditions: tuple[Cond, ...]) -> Facts:
+def _extended(known: Facts, conditions: tuple[Cond, ...]) -> Facts:
     """Each step of a recipe comes to the same facts again, and finds their proofs there."""
-    return Facts(conditions)
+    facts = Facts()
+    numbers = facts.conditions = known.conditions.copy()
+    for condition in conditions:
+        for part in condition.conjuncts:
+            numbers.setdefault(part, len(numbers))
+    return facts
 
 
 def _without_loose_ends(facts: Iterable[Cond], asked: set[str]) -> list[Cond]:

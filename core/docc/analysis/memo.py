@@ -1,9 +1,11 @@
-"""Results of analyses that last as long as the node that they are about."""
+"""Keeping the results of analyses for the parts of a program that a rewrite leaves alone."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
+from itertools import compress, count
+from operator import is_not
 from typing import TypeVar
 from weakref import ref
 
@@ -31,3 +33,16 @@ def per_node(analyse: Callable[[Node], T]) -> Callable[[Node], T]:
         return result
 
     return remembered
+
+
+def common_start(old: Iterable[object], new: Iterable[object], most: int) -> int:
+    """How many objects two sequences start with, up to `most`."""
+    return min(next(compress(count(), map(is_not, old, new)), most), most)
+
+
+def difference(old: Sequence[Node], new: Sequence[Node]) -> tuple[slice, slice]:
+    """A part of the old body, and the part of the new one that has taken its place."""
+    shorter = min(len(old), len(new))
+    start = common_start(old, new, shorter)
+    end = common_start(reversed(old), reversed(new), shorter - start)
+    return slice(start, len(old) - end), slice(start, len(new) - end)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from docc.collecting import seldom_collecting
 from docc.errors import CompileError, Location
 from docc.ir import SDFG, DType, Guard
 from docc.symbolic import Expr, ExprLike
@@ -99,6 +100,7 @@ class Importer:
             if port.name in feed
         )
 
+    @seldom_collecting()
     def _build(self, feed: Feed, fixed: Sequence[str], *, is_sized: bool) -> Program:
         files = self._model.files
         # Angle brackets say that there is no text to quote.

@@ -35,6 +35,7 @@ class PythonEntry(ExpressionPrinter):
         #: The C types of the parameters that stand for the arguments.
         self.passed: list[str] = []
         self._parameters: list[str] = []
+        self._positions = {name: index for index, name in enumerate(sdfg.arguments)}
         given = (sdfg.containers.get(name) for name in sdfg.arguments)
         self._arrays = [each for each in given if each and each.kind == "array"]
 
@@ -151,5 +152,5 @@ class PythonEntry(ExpressionPrinter):
         return self.integer(value) if value.name or value.is_constant else self.wide(value)
 
     def _check(self, failure: str, demand: str, *about: str) -> None:
-        self.checks.append((demand, [self.sdfg.arguments.index(name) for name in about]))
+        self.checks.append((demand, [self._positions[name] for name in about]))
         self.function.line(f"if ({failure}) return -{len(self.checks)};")

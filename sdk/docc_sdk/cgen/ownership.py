@@ -76,13 +76,12 @@ class Ownership:
 
         def conflict(first: str, second: str) -> bool:
             pairs = ((a, b) for a in families[first] for b in families[second])
-            return (first in written or second in written) and (
-                self.holder(first) == self.holder(second)
-                or any(may_overlap(self._containers, a, b) for a, b in pairs)
+            return self.holder(first) == self.holder(second) or any(
+                may_overlap(self._containers, a, b) for a, b in pairs
             )
 
-        alone = (a for a in families if not any(a != b and conflict(a, b) for b in families))
-        return written, frozenset(alone)
+        shared = ((a, b) for a in written for b in families if a != b and conflict(a, b))
+        return written, frozenset(families).difference(*shared)
 
     def _scan(self, body: Body) -> None:
         written_later: set[str] = set()

@@ -30,7 +30,7 @@ from docc.ir import (
     View,
     While,
 )
-from docc.ir.scalars import memlets, transform
+from docc.ir.scalars import transform
 from docc.ir.traversal import map_scalars, map_symbolic, with_bodies
 from docc.symbolic import FALSE, TRUE, Cond, Expr, equal, select, symbol
 from docc_sdk.pipeline.algebra import as_symbolic, simplified
@@ -39,6 +39,8 @@ S = TypeVar("S", Expr, Cond)
 
 #: A symbol whose value takes more characters than this keeps its name.
 _LONGEST_INLINE = 40
+#: How many definitions back an equal one is found. Each write is compared with all of them.
+_MOST_DEFINED = 64
 
 
 @define
@@ -48,7 +50,7 @@ class _Known:
     #: The scalars that hold a constant or a symbolic value.
     cells: dict[str, Scalar] = field(factory=dict)
     #: The values that symbols hold, and that reading memory again would give.
-    defined: dict[Scalar, str] = field(factory=dict)
+    defined: dict[Scalar, Define] = field(factory=dict)
 
     def within(self, facts: Facts) -> _Known:
         return _Known(facts, dict(self.symbols), dict(self.cells), dict(self.defined))
@@ -119,9 +121,11 @@ class _Folder:
         if value is not None and len(str(value)) <= _LONGEST_INLINE:
             known.symbols[node.symbol] = value if isinstance(value, Expr) else select(value, 1, 0)
         elif node.value in known.defined:
-            known.symbols[node.symbol] = symbol(known.defined[node.value])
+            known.symbols[node.symbol] = symbol(known.defined[node.value].symbol)
         else:
-            known.defined[node.value] = node.symbol
+            known.defined[node.value] = node
+            if len(known.defined) > _MOST_DEFINED:
+                del known.defined[next(iter(known.defined))]
             return [node]
         return []
 
@@ -129,8 +133,8 @@ class _Folder:
         if written:
             for name in written & known.cells.keys():
                 del known.cells[name]
-            for value in list(known.defined):
-                if share_memory((m.container for m in memlets(value)), written, self.containers):
+            for value, node in list(known.defined.items()):
+                if share_memory(effects(node).reads, written, self.containers):
                     del known.defined[value]
 
     def _branch(self, node: If, known: _Known) -> Iterable[Node]:

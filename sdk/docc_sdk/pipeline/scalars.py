@@ -29,7 +29,6 @@ from docc.ir import (
 from docc.ir.scalars import leaves, transform
 from docc.ir.traversal import bodies, with_bodies
 from docc.symbolic import symbol, unequal
-from docc_sdk.transforms.editing import allocations
 
 #: A value with more operands keeps its name, so that a long chain makes no huge statement.
 _MOST_OPERANDS = 200
@@ -51,7 +50,7 @@ def _body(body: Body, containers: Mapping[str, Container]) -> Body:
             places = users.get(node.container, [])
             if len(places) == 1 and (sunk := _sunk(node, nodes[places[0]])):
                 nodes[position], nodes[places[0]] = None, sunk
-    own_names = allocations(body)
+    own_names = {node.container for node in body if isinstance(node, Allocate)}
     for position in range(len(body)):
         source = nodes[position]
         if isinstance(source, Block) and not source.target.subscripts:

@@ -80,10 +80,9 @@ class SpeculatingBuilder(SDFGBuilder):
         for part in condition.conjuncts:
             if self.facts.proves(part):
                 continue
-            named = part.symbols.union(*(fact.symbols for fact in self.facts.conditions))
-            depths = {
-                n: self.births[n] for n in named if n in self.births and n not in self.samples
-            }
+            depths = self.births.copy()
+            for name in self.samples:
+                del depths[name]
             found = list(islice(sufficient(part, self.facts, depths), _CANDIDATES))
             holding = next((each for each in found if each.evaluate(self.samples)), None)
             if holding is None:

@@ -27,7 +27,7 @@ class ContractArrays(LoopStep):
 
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         loop = site.loop
-        written = (n for n in sole_temporaries(site) if n.container in effects(loop).writes)
+        written = (n for n in sole_temporaries(nest, site) if n.container in effects(loop).writes)
         found = {node: _own_axes(loop, nest.containers[node.container]) for node in written}
         dropped = {node.container: axes for node, axes in found.items() if axes}
         if not dropped:

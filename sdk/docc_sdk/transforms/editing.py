@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import cast
 
 from attrs import evolve, frozen
 
 from docc.analysis import Access, Dependence, Facts, combined, effects
-from docc.analysis.effects import users
 from docc.analysis.facts import unbounded_arguments
 from docc.analysis.memo import per_node
 from docc.analysis.parallelism import may_reorder
+from docc.analysis.uses import Uses
 from docc.builder import SDFGBuilder
 from docc.ir import (
     SDFG,
@@ -259,27 +260,12 @@ def no_overflow(values: Iterable[Expr], nest: Nest) -> Cond:
     return all_of(bounds)
 
 
-def is_plain_temporary(name: str, body: Sequence[Node]) -> bool:
-    """Whether a body allocates a container, which is only ever reached by its own name."""
-    return name in allocations(body) and not any(
-        name in effects(body[position]).escapes for position in users(body, name)
-    )
-
-
-def allocations(body: Sequence[Node]) -> dict[str, int]:
-    """Where a body itself allocates each of its containers."""
-    return {node.container: p for p, node in enumerate(body) if type(node) is Allocate}
-
-
-def sole_temporaries(site: Site) -> list[Allocate]:
+def sole_temporaries(nest: Nest, site: Site) -> list[Allocate]:
     """The declarations beside a loop of what nothing else uses, or reaches by another name."""
-    own = effects(site.loop)
-    names = own.containers - own.escapes - own.declares
-    found = [node for node in site.siblings if type(node) is Allocate and node.container in names]
-    if found:
-        others = site.siblings[: site.position] + site.siblings[site.position + 1 :]
-        names = names.difference(*[each.containers for each in map(effects, others)])
-    return [node for node in found if node.container in names]
+    own, uses = effects(site.loop), nest.uses(site)
+    names = (name for name in own.containers - own.escapes - own.declares if uses.count(name) == 1)
+    positions = sorted(place for place in map(uses.allocation, names) if place is not None)
+    return [cast(Allocate, site.siblings[position]) for position in positions]
 
 
 def with_own(site: Site, moved: Sequence[Allocate], body: Body) -> Body:
@@ -290,7 +276,7 @@ def with_own(site: Site, moved: Sequence[Allocate], body: Body) -> Body:
 
 
 def private_temporaries(loop: For) -> list[str]:
-    return list(allocations(loop.body))
+    return [node.container for node in loop.body if isinstance(node, Allocate)]
 
 
 def private_temporary(loop: For, number: int, nest: Nest) -> Container:
@@ -299,7 +285,7 @@ def private_temporary(loop: For, number: int, nest: Nest) -> Container:
     if not 0 <= number < len(names):
         raise Refused(f"loop `{loop.variable}` has {len(names)} temporaries of its own")
     container = nest.containers[names[number]]
-    if container.kind == "handle" or not is_plain_temporary(container.name, loop.body):
+    if container.kind == "handle" or not Uses(loop.body).is_plain_temporary(container.name):
         raise Refused(f"`{container.name}` is also reached by other names")
     return container
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 from attrs import evolve, frozen
 
 from docc.analysis import effects
-from docc.analysis.effects import share_memory, users
+from docc.analysis.effects import share_memory
 from docc.ir import Bind, Block, Library, Memlet, Node, Op, Scalar
 from docc.ir.scalars import memlets
 from docc.ir.traversal import map_scalars, map_symbolic, rewrite
@@ -11,9 +11,7 @@ from docc.nest import Nest, Site
 from docc_sdk.transforms.editing import (
     LoopStep,
     Refused,
-    allocations,
     band,
-    is_plain_temporary,
     require_each_element_once,
 )
 
@@ -30,7 +28,7 @@ class Inline(LoopStep):
     def rewritten(self, nest: Nest, site: Site) -> Nest:
         block = producer(nest, site)
         name, siblings, start = block.target.container, site.siblings, site.position + 1
-        own, *readers = users(siblings, name)
+        own, *readers = nest.uses(site).users(name)
         if own != site.position or any(name in effects(siblings[p]).writes for p in readers):
             raise Refused(f"`{name}` is also written elsewhere")
         read = [memlet.container for memlet in memlets(block.value)]
@@ -62,7 +60,9 @@ class Inline(LoopStep):
         nodes = list(siblings)
         for position in readers:
             (nodes[position],) = rewrite((nodes[position],), change)
-        del nodes[site.position], nodes[allocations(siblings)[name]]
+        declaration = nest.uses(site).allocation(name)
+        assert declaration is not None
+        del nodes[site.position], nodes[declaration]
         return nest.replace_siblings(site, nodes)
 
 
@@ -73,7 +73,7 @@ def producer(nest: Nest, site: Site) -> Block:
     if not isinstance(block, Block):
         raise Refused("the nest is more than one assignment")
     name = block.target.container
-    if name in nest.sdfg.arguments or not is_plain_temporary(name, site.siblings):
+    if name in nest.sdfg.arguments or not nest.uses(site).is_plain_temporary(name):
         raise Refused(f"`{name}` is not a temporary of this body")
     require_each_element_once(block.target, loops, site.facts, nest)
     return block

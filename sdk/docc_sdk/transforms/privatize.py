@@ -23,7 +23,7 @@ class Privatize(LoopStep):
         firsts = {name: node for node in loop.body[::-1] for name in effects(node).containers}
         moved = [
             node
-            for node in sole_temporaries(site)
+            for node in sole_temporaries(nest, site)
             if _fills(firsts[node.container], nest.containers[node.container], facts, {})
         ]
         if not moved:

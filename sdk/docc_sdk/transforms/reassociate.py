@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from attrs import evolve, frozen
 
 from docc.analysis import combined
-from docc.analysis.effects import share_memory, users
+from docc.analysis.effects import share_memory
+from docc.analysis.uses import Uses
 from docc.ir import Allocate, Block, Body, For, If, Library, Memlet, Node, Op, View, const
 from docc.ir.traversal import bodies, map_symbolic, with_bodies
 from docc.nest import Nest, Refusal, Transformation
 from docc.symbolic import FALSE, ZERO, Expr, symbol
-from docc_sdk.transforms.editing import Editor, allocations, band, is_plain_temporary
+from docc_sdk.transforms.editing import Editor, band
 
 #: Holds the place of a node that has moved, so that the others keep their positions.
 _GONE = If(FALSE, ())
@@ -72,16 +73,18 @@ def _indices(memlet: Memlet) -> frozenset[str]:
 
 def _chains(editor: Editor, body: Body) -> Body:
     nodes = [with_bodies(n, [_chains(editor, inner) for inner in bodies(n)]) for n in body]
+    uses = None
     for position in reversed(range(len(nodes))):
         first = nodes[position]
         if not isinstance(first, Library) or not (inner := _Product.of(first)):
             continue
         name = inner.output.container
-        places = users(nodes, name)
+        uses = Uses(tuple(nodes), uses)
+        places, declaration = uses.users(name), uses.allocation(name)
         is_whole = [s.name for s in inner.output.subscripts] == [n for n, _ in first.indices[:2]]
         if len(places) != 2 or places[0] != position or dict(first.attributes).get("accumulate"):
             continue
-        if not (is_whole and is_plain_temporary(name, nodes)):
+        if declaration is None or not (is_whole and uses.is_plain_temporary(name)):
             continue
         outer, reach = _Product.of(nodes[places[1]]), combined(nodes[position + 1 : places[1] + 1])
         read = [each.container for each in (*inner.factors, *(outer.factors if outer else ()))]
@@ -95,7 +98,7 @@ def _chains(editor: Editor, body: Body) -> Body:
             continue
         if new := _other_order(editor, first, inner, nodes[places[1]], outer):
             nodes[places[1] : places[1] + 1] = new
-            nodes[position] = nodes[allocations(nodes)[name]] = _GONE
+            nodes[position] = nodes[declaration] = _GONE
     return tuple(node for node in nodes if node is not _GONE)
 
 

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import TypeAlias
 
 from docc.analysis import accesses, combined, effects
-from docc.analysis.effects import users
 from docc.ir import Body, For, Memlet, While
 from docc.ir.scalars import memlets
 from docc.ir.traversal import bodies, values_read
@@ -120,7 +119,7 @@ def _is_worth_inlining(plan: Plan, site: Site) -> bool:
         return False
     if not arrays and cost <= 2:
         return True
-    later = (k for k in users(site.siblings, name) if k > site.position)
+    later = (k for k in plan.nest.uses(site).users(name) if k > site.position)
     reads = {(k, *read) for k in later for read in _reads((site.siblings[k],), name, ())}
     if any(is_repeated for _, _, is_repeated in reads):
         return False
