@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,9 @@ __all__ = [
     "VerificationError",
 ]
 
+#: How much of a long line an excerpt shows.
+_WIDTH = 160
+
 
 class Location(NamedTuple):
     """A place in a source file. Lines and columns count from 1; column 0 is unknown."""
@@ -33,14 +37,23 @@ class Location(NamedTuple):
 
     def excerpt(self) -> str:
         """The source line with the place underlined, or nothing if the file cannot be read."""
-        text = linecache.getline(self.file, self.line).rstrip().replace("\t", " ")
-        if not text:
+        # A pipe or a device may never end. The name may be any text, on which Path would raise.
+        is_stream = os.path.exists(self.file) and not os.path.isfile(self.file)  # noqa: PTH110, PTH113
+        if is_stream or "\0" in self.file:
             return ""
-        shown = f"{self.line:>5} | {text}"
-        if not self.column:
+        text = linecache.getline(self.file, self.line).rstrip().replace("\t", " ")
+        if not text or "\0" in text:
+            return ""
+        column = min(max(self.column, 0), len(text) + 1)
+        start = max(column - _WIDTH // 2, 0) if len(text) > _WIDTH else 0
+        stop = min(start + _WIDTH, len(text))
+        before, after = "..." * (start > 0), "..." * (stop < len(text))
+        shown = f"{self.line:>5} | {before}{text[start:stop]}{after}"
+        if not column:
             return shown
-        end = self.end_column if self.end_column > self.column else len(text) + 1
-        return f"{shown}\n      | {' ' * (self.column - 1)}{'^' * (end - self.column)}"
+        end = min(self.end_column, stop + 1) if self.end_column > column else stop + 1
+        indent = " " * (len(before) + column - 1 - start)
+        return f"{shown}\n      | {indent}{'^' * max(end - column, 1)}"
 
 
 class CompileError(Exception):

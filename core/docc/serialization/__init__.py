@@ -77,16 +77,25 @@ def _path(folder: str | os.PathLike[str] | None) -> Path | None:
 def _structured(document: dict[str, Any], source: str, folder: Path | None) -> SDFG:
     listed, functions = document.pop("constants", []), document.pop("functions", [])
     try:
-        sdfg = structure(document)
+        sdfg = structure(_counted(document))
         if not isinstance(functions, list):
             raise ValueError("at $.functions: expected a list")
-        return evolve(
-            sdfg,
-            constants=constants.read(listed, sdfg, folder),
-            functions=tuple(structure(f, f"$.functions[{n}]") for n, f in enumerate(functions)),
-        )
+        called = [structure(_counted(f), f"$.functions[{n}]") for n, f in enumerate(functions)]
+        return evolve(sdfg, constants=constants.read(listed, sdfg, folder), functions=tuple(called))
     except ValueError as error:
         raise InvalidSDFGError(f"{source}: {error}") from None
+
+
+def _counted(function: object) -> object:
+    """The validator counts nodes too, but only when all of them have been built."""
+    items = [function]
+    for item in items:
+        if isinstance(item, dict):
+            for key in "body", "then", "otherwise":
+                if isinstance(body := item.get(key), list):
+                    items += body
+                    limits.NODES.check(len(items) - 1, "the program")
+    return function
 
 
 def _in_file(error: CompileError, source: str) -> InvalidSDFGError:
@@ -102,7 +111,9 @@ def _write(sdfg: SDFG, listed: list[dict[str, str]], *, locations: bool) -> byte
         newer = {key: v for key, v in (("functions", functions), ("constants", listed)) if v}
         document = {"format": FORMAT, "version": VERSION if newer else 1}
         document |= unstructure(sdfg, locations=locations) | newer
-        return _lay_out(document, b"\n") + b"\n"
+        parts: list[bytes] = []
+        _lay_out(document, b"\n", parts)
+        return b"".join([*parts, b"\n"])
     except orjson.JSONEncodeError as error:
         message = f"cannot write {sdfg.name!r} as JSON: {error}"
         raise InvalidSDFGError(message, sdfg.location) from error
@@ -112,17 +123,21 @@ def _is_table(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _lay_out(value: Any, newline: bytes) -> bytes:
+def _lay_out(value: Any, newline: bytes, out: list[bytes]) -> None:
     """A line for each object in a list. orjson sees only leaves, so its depth limit is not met."""
-    inner = newline + b"  "
     if _is_table(value):
-        brackets, items = b"[]", [_lay_out(item, inner) for item in value]
+        brackets, items = b"[]", [(b"", item) for item in value]
     elif isinstance(value, dict) and ("format" in value or any(map(_is_table, value.values()))):
-        brackets = b"{}"
-        items = [orjson.dumps(key) + b": " + _lay_out(item, inner) for key, item in value.items()]
+        brackets, items = b"{}", [(orjson.dumps(key) + b": ", item) for key, item in value.items()]
     else:
-        return orjson.dumps(value)
-    return brackets[:1] + inner + (b"," + inner).join(items) + newline + brackets[1:]
+        out.append(orjson.dumps(value))
+        return
+    before, inner = brackets[:1], newline + b"  "
+    for label, item in items:
+        out.append(before + inner + label)
+        _lay_out(item, inner, out)
+        before = b","
+    out.append(newline + brackets[1:])
 
 
 def _parse(data: bytes | str, source: str) -> Any:

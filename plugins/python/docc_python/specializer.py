@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from docc.errors import ArgumentError, CompileError
+from docc.limits import deep_stack
 from docc.runtime import MISMATCH
 from docc_python.conditions import Call, Conditions, describe, inputs, is_number, sample
 from docc_python.consulting import Consulting, has_server
@@ -228,6 +229,7 @@ class Specializer:
         options = repr((self.settings.target, self.settings.strict, recipe))
         return digest(environment(), options, code_fingerprint(self.code), call.signature())
 
+    @deep_stack("the function")
     def _compile(self, call: Call, rivals: list[Variant]) -> tuple[Variant, list[Observation]]:
         key = self._key(call)
         sdfg, observations = self._trace(call, general=len(rivals) >= _SPECULATIONS)

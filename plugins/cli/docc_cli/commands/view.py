@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import docc
+from docc.limits import deep_stack
 from docc_cli.destinations import STANDARD_OUTPUT, check_destination, write
 from docc_cli.options import (
     PROGRAM_HELP,
@@ -58,6 +59,7 @@ Examples:
 @recipe_option
 @cflags_option
 @click.pass_obj
+@deep_stack("the program")
 def command(
     compiler: docc.Compiler,
     *,

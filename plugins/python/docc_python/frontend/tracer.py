@@ -41,6 +41,7 @@ class _Tracer(Context):
         return self.observer.read(source, value)
 
 
+@deep_stack("the function")
 def trace(
     function: FunctionType,
     arguments: Mapping[str, Any],
@@ -55,8 +56,7 @@ def trace(
     """
     plans: dict[Site, Plan] = {}
     while True:
-        with deep_stack(f"`{function.__name__}`"):
-            b = _once(function, arguments, dynamic, general, plans)
+        b = _once(function, arguments, dynamic, general, plans)
         wanted = [error.site for error in b.errors if isinstance(error, NeedsPlanError)]
         plans.update((site, Plan()) for site in wanted)
         if not (wanted or b.replanned):

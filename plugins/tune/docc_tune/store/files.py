@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import gzip
+import io
 import json
 import os
+import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from docc.errors import Location
+from docc import files
+from docc.limits import STORE_BYTES, LimitError
 from docc_tune.store.coding import decode, encode
 from docc_tune.store.database import StoreError
 from docc_tune.store.records import Contents, NestRecord, Verdict
 
 FORMAT, VERSION = "docc-store", 1
 _KINDS: dict[str, type[Any]] = {"nest": NestRecord, "verdict": Verdict}
-#: The most bytes that a compressed file may hold.
-_LARGEST = 1 << 30
+_VISIBLE = re.compile(r"\S")
 
 
 def dumps(contents: Contents) -> str:
@@ -42,12 +45,10 @@ def save(contents: Contents, path: Path) -> None:
 
 
 def load(path: Path) -> Contents:
-    lines = [(n, line) for n, line in enumerate(_text(path).split("\n"), 1) if line.strip()]
     records: dict[str, list[Any]] = {name: [] for name in _KINDS}
     heading: dict[str, Any] = {}
-    for number, line in lines:
+    for line, item in _items(files.decoded(_read(path), str(path), StoreError), path):
         try:
-            item = json.loads(line)
             if not heading:
                 heading = _heading(item)
             elif isinstance(item, dict) and len(item) == 1 and item.keys() <= _KINDS.keys():
@@ -55,10 +56,8 @@ def load(path: Path) -> Contents:
                 records[name].append(decode(data, _KINDS[name]))
             else:
                 raise ValueError('expected an object with the one key "nest" or "verdict"')
-        except (ValueError, RecursionError) as error:
-            is_syntax = isinstance(error, json.JSONDecodeError)
-            cause = f"not JSON: {getattr(error, 'msg', '')}" if is_syntax else str(error)
-            raise StoreError(f"{Location(str(path), number)}: {cause}") from None
+        except ValueError as error:
+            raise StoreError(f"{path}:{line}: {error}") from None
     if not heading:
         raise StoreError(f"{path}: not an export of a store: it is empty")
     for name, found in records.items():
@@ -80,16 +79,31 @@ def _heading(item: object) -> dict[str, Any]:
     return item
 
 
-def _text(path: Path) -> str:
+def _items(text: str, path: Path) -> Iterator[tuple[int, object]]:
+    """Each value with its first line. A formatter such as jq may have spread it over several."""
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while found := _VISIBLE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            item, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise StoreError(f"{path}:{error.lineno}: not JSON: {error.msg}") from None
+        except (ValueError, RecursionError):
+            message = "a record is nested too deeply, or a number in it is too long"
+            raise StoreError(f"{path}:{line}: {message}") from None
+        yield line, item
+
+
+def _read(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
-        if data.startswith(b"\x1f\x8b"):
-            with gzip.open(path) as stream:
-                data = stream.read(_LARGEST + 1)
-            if len(data) > _LARGEST:
-                raise StoreError(f"{path}: it holds over {_LARGEST >> 30} GiB")
-        text = str(data, json.detect_encoding(data[:4]))
-    except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
+        data = files.read(path, STORE_BYTES)
+        if not data.startswith(b"\x1f\x8b"):
+            return data
+        with gzip.open(io.BytesIO(data)) as stream:  # Seeking keeps nothing in memory.
+            STORE_BYTES.check(stream.seek(STORE_BYTES.most + 1), f"{path}: unpacked, the file")
+        return gzip.decompress(data)
+    except LimitError as error:
+        raise StoreError(error.message, remedy=error.remedy) from None
+    except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise StoreError(f"{path}: cannot be read: {cause}") from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
