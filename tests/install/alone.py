@@ -5,10 +5,12 @@ python alone.py docc-NAME[EXTRA]
 
 import importlib
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 
@@ -137,6 +139,20 @@ def tune():
     assert len(Path("seed.jsonl").read_text().splitlines()) > 1
 
 
+def server():
+    assert script("docc", "serve", "token", "create", "ci").strip()
+    assert "needs PostgreSQL" in script("docc", "worker", status=2)
+    command = [Path(sys.executable).with_name("docc"), "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = re.search(r" at (http://\S+)", said := process.stderr.readline())
+            assert address, said
+            with build_opener(ProxyHandler({})).open(address[1], timeout=120) as page:
+                assert b"</html>" in page.read()
+        finally:
+            process.terminate()
+
+
 def cli():
     Path("twice.json").write_bytes(docc.dumps(built_sdfg()))
     assert "Install docc-" in script("docc", "compile", "twice.json", status=2)
@@ -157,6 +173,7 @@ CHECKS = {
     "docc-riscv": riscv,
     "docc-scratchpad": lambda: check_target("scratchpad"),
     "docc-sdk": sdk,
+    "docc-server": server,
     "docc-tenstorrent": tenstorrent,
     "docc-torch": torch,
     "docc-tune": tune,

@@ -54,6 +54,7 @@ def main():
         scratch = Path(name)
         os.environ["DOCC_CACHE_DIR"] = str(scratch / "cache")
         os.environ["DOCC_STORE"] = str(scratch / "store.sqlite")
+        os.environ["DOCC_DATABASE"] = str(scratch / "server.sqlite")
         clone, elsewhere = scratch / "clone", scratch / "elsewhere"
         elsewhere.mkdir()
         make_clone(clone)
