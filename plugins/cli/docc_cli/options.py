@@ -20,8 +20,6 @@ def svg_path(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
     """Check the name of a picture before the work that it shows is done."""
     if path and path.suffix.lower() != ".svg":
         raise click.BadParameter("the picture is SVG, so its name must end in .svg")
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {path.parent}")
     return path
 
 
@@ -63,5 +61,5 @@ PROGRAM_SETTINGS = {"ignore_unknown_options": True}
 PROGRAM_HELP = """PROGRAM is FILE.py:FUNCTION, FILE.c:FUNCTION, an SDFG in a .json file, or any file
 that an installed front end reads. Each of the ARGUMENTS is a number, a .npy file, a random array
 such as 'float64[100,200]', or a typed scalar such as 'float32(0.5)'. With none, a Python function
-gets those that FUNCTION_inputs() returns. An ONNX model also takes INPUT=ARGUMENT, DIMENSION=NUMBER
-and .npz files of inputs by name; the inputs that are left out are random."""
+gets those that FUNCTION_inputs() returns. A .onnx or .pt2 model also takes INPUT=ARGUMENT and .npz
+files of inputs by name, and ONNX takes DIMENSION=NUMBER. Inputs that are left out are made up."""

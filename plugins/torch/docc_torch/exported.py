@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,20 +15,14 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from docc.errors import ArgumentError, CompileError
-from docc.ir import SDFG
 from docc_torch.decompositions import decompositions
 from docc_torch.graphs import compile_graph
 from docc_torch.nodes import example
-from docc_torch.nodes import results as returned
 from docc_torch.options import Options
-from docc_torch.partition import Region, refuse_or_warn
-from docc_torch.rewrites import simplify
-from docc_torch.translation import Translation
 
-__all__ = ["compile_exported", "load"]
+__all__ = ["WRITTEN", "check_inputs", "compile_exported", "lowered", "user_inputs", "weights_of"]
 
-_REMEDY = "docc_torch.compile_exported can run such a program."
-_WRITTEN = (
+WRITTEN = (
     OutputKind.BUFFER_MUTATION,
     OutputKind.PARAMETER_MUTATION,
     OutputKind.USER_INPUT_MUTATION,
@@ -46,10 +39,9 @@ def compile_exported(program: ExportedProgram, **options: Any) -> Callable[..., 
 
 class _Compiled:
     def __init__(self, original: ExportedProgram, options: Options) -> None:
-        self._program = program = _lowered(original)
+        self._program = program = lowered(original)
         specs = program.graph_signature.input_specs
-        self._weights = _weights(program, original)
-        self._given = program.graph.find_nodes(op="placeholder")[len(self._weights) :]
+        self._weights = weights_of(program, original)
         positions = {
             spec.arg.name if spec.kind is InputKind.USER_INPUT else spec.target: position
             for position, spec in enumerate(specs)
@@ -58,7 +50,7 @@ class _Compiled:
         self._written = [
             positions[spec.target]
             for spec in program.graph_signature.output_specs
-            if spec.kind in _WRITTEN
+            if spec.kind in WRITTEN
         ]
         unchanged = set(range(len(self._weights))) - set(self._written)
         self._run = compile_graph("exported", program.graph_module, options, unchanged)
@@ -86,18 +78,27 @@ class _Compiled:
             raise ArgumentError(f"the program takes arguments of the form {wanted}, not {found}")
         facts = [(x.dtype, x.shape) if torch.is_tensor(x) else (type(x), x) for x in leaves]
         if facts != self._last:
-            self._check_leaves(pytree.tree_flatten_with_path(tree)[0])
+            check_inputs(self._program, pytree.tree_flatten_with_path(tree)[0])
             self._last = facts
         return leaves
 
-    def _check_leaves(self, leaves: Sequence[tuple[Any, Any]]) -> None:
-        try:
-            _check_input_constraints_for_graph(self._given, leaves, self._program.range_constraints)
-        except RuntimeError as error:
-            raise ArgumentError(str(error)) from None
-        for node, (_, value) in zip(self._given, leaves, strict=True):
-            if torch.is_tensor(traced := example(node)) and value.dtype is not traced.dtype:
-                raise ArgumentError(f"`{node.name}` must be of {traced.dtype}, not {value.dtype}")
+
+def check_inputs(program: ExportedProgram, leaves: Sequence[tuple[Any, Any]]) -> None:
+    """ArgumentError unless it was exported for these values, each of which follows its key path."""
+    nodes = user_inputs(program)
+    try:
+        _check_input_constraints_for_graph(nodes, leaves, program.range_constraints)
+    except RuntimeError as error:
+        raise ArgumentError(str(error)) from None
+    for node, (_, value) in zip(nodes, leaves, strict=True):
+        if torch.is_tensor(traced := example(node)) and value.dtype is not traced.dtype:
+            raise ArgumentError(f"`{node.name}` must be of {traced.dtype}, not {value.dtype}")
+
+
+def user_inputs(program: ExportedProgram) -> list[Node]:
+    nodes = program.graph.find_nodes(op="placeholder")
+    pairs = zip(nodes, program.graph_signature.input_specs, strict=True)
+    return [node for node, spec in pairs if spec.kind is InputKind.USER_INPUT]
 
 
 def _write_back(
@@ -117,42 +118,16 @@ def _write_back(
     return list(results)
 
 
-def load(path: Path) -> SDFG:
-    """The SDFG of an archive: it takes the user's tensors and sizes, and returns the outputs."""
-    try:
-        original = torch.export.load(path)
-    except Exception as error:  # A damaged archive fails in many ways.
-        raise CompileError(f"{path}: not a program from torch.export.save: {error}") from None
-    program = _lowered(original)
-    graph, weights = program.graph, _weights(program, original)
-    if any(spec.kind in _WRITTEN for spec in program.graph_signature.output_specs):
-        raise CompileError(f"{path}: the program writes to its inputs or buffers", remedy=_REMEDY)
-    simplify(graph)
-    refuse_or_warn(graph, fallback=False)
-    inputs, outputs = graph.find_nodes(op="placeholder"), returned(graph)
-    if not all(isinstance(each, Node) for each in outputs):
-        raise CompileError(f"{path}: the program returns something other than tensors")
-    nodes = [node for node in graph.nodes if node.op not in ("placeholder", "output")]
-    samples = [*weights, *map(_sample, inputs[len(weights) :])]
-    translation = Translation(
-        path.stem, Region(nodes, inputs, outputs), samples, range(len(weights))
-    )
-    sdfg = translation.sdfg()
-    if any(kind == "storage" for kind, _ in translation.sources):
-        raise CompileError(f"{path}: the program applies as_strided to an input", remedy=_REMEDY)
-    return sdfg
-
-
-def _lowered(program: ExportedProgram) -> ExportedProgram:
+def lowered(program: ExportedProgram) -> ExportedProgram:
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected an ExportedProgram, not {type(program).__name__}")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # About PyTorch's own use of its pytrees.
-        lowered: ExportedProgram = program.run_decompositions(dict(decompositions()))
-    return lowered
+        result: ExportedProgram = program.run_decompositions(dict(decompositions()))
+    return result
 
 
-def _weights(program: ExportedProgram, original: ExportedProgram) -> list[torch.Tensor]:
+def weights_of(program: ExportedProgram, original: ExportedProgram) -> list[torch.Tensor]:
     """The values of the inputs that come before the user's."""
     values = {**program.state_dict, **program.constants, **original.state_dict}
     specs = [s for s in program.graph_signature.input_specs if s.kind is not InputKind.USER_INPUT]
@@ -160,17 +135,3 @@ def _weights(program: ExportedProgram, original: ExportedProgram) -> list[torch.
         if not isinstance(values.get(spec.target or ""), torch.Tensor):
             raise CompileError(f"the program's input `{spec.arg.name}` is not a tensor")
     return [values[spec.target or ""] for spec in specs]
-
-
-def _sample(node: Node) -> Any:
-    """A value in C order with the sizes that the program was exported with, and no data."""
-
-    def size(value: Any) -> Any:
-        if not isinstance(value, torch.SymInt):
-            return value
-        return 2 if value.node.hint is None else int(value.node.hint)
-
-    traced = example(node)
-    if not isinstance(traced, torch.Tensor):
-        return size(traced)
-    return torch.empty([*map(size, traced.shape)], dtype=traced.dtype, device="meta")

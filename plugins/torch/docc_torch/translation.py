@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
 import torch
@@ -11,7 +11,7 @@ from attrs import evolve
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
-from docc.errors import CompileError
+from docc.errors import CompileError, Location
 from docc.ir import SDFG, DType, Return, Scalar, const, dense_strides
 from docc.symbolic import ONE, ZERO, Expr, equal, expr, total
 from docc_sdk.model.builder import ModelBuilder
@@ -58,9 +58,15 @@ class Translation:
     """`samples` are the region's inputs in one call; those numbered in `frozen` are constants."""
 
     def __init__(
-        self, name: str, region: Region, samples: Sequence[Any], frozen: Collection[int] = ()
+        self,
+        name: str,
+        region: Region,
+        samples: Sequence[Any],
+        frozen: Collection[int] = (),
+        locate: Callable[[Node], Location | None] = location,
     ) -> None:
-        self.b = ModelBuilder(name, next(filter(None, map(location, region.nodes)), None))
+        self.b = ModelBuilder(name, next(filter(None, map(locate, region.nodes)), None))
+        self._locate = locate
         self.sizes = Sizes()
         #: Where the arguments of the SDFG come from.
         self.sources: list[Source] = []
@@ -90,7 +96,7 @@ class Translation:
         for node in nodes:
             map_arg((node.args, node.kwargs), lambda each: self._uses.update([each]))
         for node in nodes:
-            self.b.location = location(node) or self.b.location
+            self.b.location = self._locate(node) or self.b.location
             try:
                 self._values[node] = self._placed(node, self._evaluated(node))
             except Raises as error:

@@ -10,9 +10,10 @@ from typing import Any
 Function = Callable[..., Any]
 
 REFERENCE = "numpy"
-MODEL_REFERENCE = "onnxruntime"
+#: For each kind of model file, the contender that docc is compared with.
+MODEL_REFERENCES = {".onnx": "onnxruntime", ".pt2": "torch"}
 #: The title of each contender for models, by its module.
-MODEL_CONTENDERS = {MODEL_REFERENCE: "ONNX Runtime", "docc": "docc"}
+MODEL_CONTENDERS = {"onnxruntime": "ONNX Runtime", "torch": "PyTorch", "docc": "docc"}
 
 
 @dataclass(frozen=True)

@@ -39,12 +39,41 @@ def _onnxruntime(path: Path, target: str) -> Runner:
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
 
 
+def _torch(path: Path, target: str) -> Runner:
+    """Eager mode. As for docc, float32 stands for bfloat16."""
+    torch, trees = map(importlib.import_module, ("torch", "torch.utils._pytree"))
+    program = torch.export.load(path)
+    module = program.module()
+    traced = {node.name: node.meta.get("val") for node in program.graph.nodes}
+
+    def run(inputs: Mapping[str, Any]) -> dict[str, Any]:
+        leaves = [
+            torch.as_tensor(value, dtype=like.dtype)
+            if torch.is_tensor(like := traced[name])
+            else value
+            for name, value in inputs.items()
+        ]
+        args, kwargs = trees.tree_unflatten(leaves, program.call_spec.in_spec)
+        with torch.inference_mode():
+            results = map(torch.as_tensor, trees.tree_leaves(module(*args, **kwargs)))
+        arrays = [
+            (x.float() if x.dtype is torch.bfloat16 else x).numpy(force=True) for x in results
+        ]
+        names = (f"result_{n + 1}" if len(arrays) > 1 else "result" for n in range(len(arrays)))
+        return dict(zip(names, arrays, strict=True))
+
+    return run
+
+
+_RUNNERS = {"docc": _docc, "onnxruntime": _onnxruntime, "torch": _torch}
+
+
 def measure(job: Job) -> Measurement:
     """The inputs lie beside the reference, which the first contender that runs writes."""
     settings, reference = job.settings, Path(job.reference)
     inputs = pickle.loads(reference.with_name("inputs").read_bytes())
     start = time.perf_counter()
-    run = (_docc if job.contender == "docc" else _onnxruntime)(Path(job.path), settings.target)
+    run = _RUNNERS[job.contender](Path(job.path), settings.target)
     first = run(inputs)
     first_call, times = time.perf_counter() - start, list[float]()
     deadline = time.perf_counter() + settings.budget
@@ -63,7 +92,7 @@ def measure(job: Job) -> Measurement:
         for name, value in expected.items()
     )
     difference = next(filter(None, differences), "")
-    version = importlib.import_module(job.contender).__version__
+    version = str(importlib.import_module(job.contender).__version__)
     return Measurement(
         "wrong" if difference else "ok", difference, version, first_call, times, peak
     )

@@ -1,13 +1,14 @@
-"""Timing models beside ONNX Runtime, each in a process of its own."""
+"""Timing models beside ONNX Runtime or PyTorch, each in a process of its own."""
 
 import pickle
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rich.console import Console
 
-from docc_cli.benchmark.contenders import MODEL_CONTENDERS, MODEL_REFERENCE
+from docc_cli.benchmark.contenders import MODEL_CONTENDERS
 from docc_cli.benchmark.records import Job, Measurement, Row, Settings
 from docc_cli.benchmark.runner import ProcessError, run_job, scratch_environment
 from docc_cli.benchmark.summary import speedup
@@ -23,6 +24,7 @@ def run_model(model: Model, interpreters: Mapping[str, str], settings: Settings)
         environment = scratch_environment(scratch)
         (scratch / "inputs").write_bytes(pickle.dumps(model.inputs()))
         for contender, python in interpreters.items():
+            print(f"{model.path.name}: {MODEL_CONTENDERS[contender]}...", file=sys.stderr)
             files = str(scratch / "reference"), str(scratch / f"{contender}.report")
             job = Job(str(model.path), model.path.name, contender, settings, *files)
             try:
@@ -32,12 +34,12 @@ def run_model(model: Model, interpreters: Mapping[str, str], settings: Settings)
     return Row(str(model.path), model.path.name, measurements)
 
 
-def print_report(console: Console, rows: Sequence[Row]) -> None:
+def print_report(console: Console, rows: Sequence[Row], reference: str) -> None:
     table = new_table("model", "contender", "load and first run", "run", "speedup", "peak memory")
     notes = []
     for row in rows:
         for name, each in row.measurements.items():
-            title, gain = MODEL_CONTENDERS[name], speedup(row, name, [MODEL_REFERENCE])
+            title, gain = MODEL_CONTENDERS[name], speedup(row, name, [reference])
             table.add_row(
                 row.name,
                 f"{title} {each.version}".strip(),
@@ -49,8 +51,9 @@ def print_report(console: Console, rows: Sequence[Row]) -> None:
             if each.message:
                 notes.append(f"{row.name} under {title}: {each.message}")
         if row.best("docc"):
-            is_checked = row.best(MODEL_REFERENCE) is not None
-            verdict = "match ONNX Runtime's" if is_checked else "have not been compared with any"
+            verdict = "have not been compared with any"
+            if row.best(reference):
+                verdict = f"match {MODEL_CONTENDERS[reference]}'s"
             notes.append(f"{row.name}: docc's results {verdict}.")
     console.print(table)
     for note in notes:

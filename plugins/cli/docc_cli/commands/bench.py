@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import docc
-from docc_cli.benchmark.contenders import CONTENDERS, MODEL_CONTENDERS, MODEL_REFERENCE, REFERENCE
+from docc_cli.benchmark.contenders import CONTENDERS, MODEL_REFERENCES, REFERENCE
 from docc_cli.benchmark.records import Settings
+from docc_cli.destinations import check_destination, write
 from docc_cli.options import small_option, svg_path, target_option
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class _PythonPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if re.search(r"\.c(:\w+)?$", str(value)):
             self.fail("only Python functions can be timed beside NumPy; for C, use `docc run`")
+        if match := re.fullmatch(r"(.+\.py):(\w+)", str(value)):
+            self.fail(f"name the file, and select its case: {match[1]} -k {match[2]}")
         if re.fullmatch(r"[^=]+=.+", str(value)):  # An input or a dimension of a model.
             return str(value) if not Path(value).exists() else Path(value)
         return super().convert(value, param, ctx)
@@ -121,7 +124,7 @@ def command(
     roofline: bool,
     memory: bool,
 ) -> None:
-    """Time functions beside NumPy, Numba and DaCe, or models beside ONNX Runtime.
+    """Time functions beside NumPy, Numba and DaCe, or models beside their runtime.
 
     PATHS are Python files or folders. A function NAME is a case if its file also has a function
     NAME_inputs that returns a tuple of arguments, or lists it in
@@ -130,13 +133,15 @@ def command(
     Results and changed arguments are checked against NumPy. The exit status is 1 if NumPy or docc
     fails on a case.
 
-    PATHS may instead be ONNX models, followed by INPUT=ARGUMENT, DIMENSION=NUMBER and .npz files as
-    for `docc run`. Results are checked against ONNX Runtime, if it is installed, within 1e-3.
+    PATHS may instead be .onnx or .pt2 models, followed by INPUT=ARGUMENT, DIMENSION=NUMBER and .npz
+    files as for `docc run`. Results are checked against ONNX Runtime, if it is installed, or eager
+    PyTorch, within 1e-3.
 
     \b
     Examples:
       docc bench kernels.py
       docc bench model.onnx batch=8
+      docc bench model.pt2 'x=float32[8,3,224,224]'
       docc bench kernels/ -k heat -c docc -c numba --json times.json
       docc bench kernels/ --roofline --memory --heat-map speedups.svg
     """
@@ -145,8 +150,8 @@ def command(
     from docc_cli.models import find_model
     from docc_cli.output import new_console
 
-    if json_path and not json_path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {json_path.parent}", param_hint="--json")
+    for each in (json_path, picture):
+        check_destination(each)
     if caveat := compiler.target(target).timing_caveat():
         click.echo(f"Warning: {caveat}", err=True)
     settings = Settings(target, small, repeat, budget, timeout, tolerance, roofline)
@@ -157,10 +162,13 @@ def command(
             raise click.UsageError(
                 "models are timed alone, and without --select, --small, --heat-map and --roofline"
             )
-        _time_models(models, _model_interpreters(contenders), settings, json_path)
+        _time_models(models, contenders, settings, json_path)
         return
-    if words:
-        raise click.UsageError(f"{words[0]} is no Python file or folder, and there is no model")
+    if others := [*words, *(f for f in files if f.is_file() and f.suffix.lower() != ".py")]:
+        raise click.UsageError(
+            f"{others[0]} is no Python file or folder, and there is no model. "
+            "`docc run` times one call of any program."
+        )
     interpreters = _interpreters(contenders)
     if picture and len(interpreters) == 1:
         raise click.BadParameter("it needs a contender beside NumPy", param_hint="--heat-map")
@@ -180,41 +188,45 @@ def command(
     if json_path != Path("-"):
         table.print_report(new_console(), rows, list(interpreters), peaks, memory=memory)
     report = summary.as_json(rows, list(interpreters), settings, peaks)
-    if json_path:
-        with click.open_file(json_path, "w") as file:
-            file.write(json.dumps(report, indent=2) + "\n")
+    _save(report, json_path)
     if picture:
-        picture.write_text(heat_map.draw(report), encoding="utf-8")
+        write(picture, heat_map.draw(report).encode())
     required = {REFERENCE, "docc"} & interpreters.keys()
     if any(row.best(name) is None for row in rows for name in required):
         sys.exit(1)
 
 
 def _time_models(
-    models: "list[Model]", interpreters: dict[str, str], settings: Settings, json_path: Path | None
+    models: "list[Model]", contenders: tuple[str, ...], settings: Settings, json_path: Path | None
 ) -> None:
     from docc_cli.benchmark.models import print_report, run_model
     from docc_cli.benchmark.summary import as_json
     from docc_cli.output import new_console
 
+    reference, *others = {MODEL_REFERENCES.get(each.path.suffix.lower(), "") for each in models}
+    if others:
+        raise click.UsageError("models of different kinds cannot be timed together")
+    interpreters = _model_interpreters(contenders, [*filter(None, [reference]), "docc"])
     rows = [run_model(model, interpreters, settings) for model in models]
     if json_path != Path("-"):
-        print_report(new_console(), rows)
-    if json_path:
-        report = as_json(rows, list(interpreters), settings, None, MODEL_REFERENCE)
-        with click.open_file(json_path, "w") as file:
-            file.write(json.dumps(report, indent=2) + "\n")
+        print_report(new_console(), rows, reference)
+    _save(as_json(rows, list(interpreters), settings, None, reference), json_path)
     if any(row.best(name) is None for row in rows for name in interpreters):
         sys.exit(1)
 
 
-def _model_interpreters(requests: tuple[str, ...]) -> dict[str, str]:
-    """The Python that runs each contender, with the reference first."""
+def _save(report: dict[str, Any], path: Path | None) -> None:
+    if path:
+        write(path, (json.dumps(report, indent=2) + "\n").encode())
+
+
+def _model_interpreters(requests: tuple[str, ...], names: list[str]) -> dict[str, str]:
+    """The Python that runs each contender, in the order of `names`."""
     pythons = {}
-    for request in requests or (name for name in MODEL_CONTENDERS if find_spec(name)):
+    for request in requests or filter(find_spec, names):
         name, _, python = request.partition("=")
-        pythons[name] = _interpreter(name, python, {each: each for each in MODEL_CONTENDERS})
-    return {name: pythons[name] for name in MODEL_CONTENDERS if name in pythons}
+        pythons[name] = _interpreter(name, python, {each: each for each in names})
+    return {name: pythons[name] for name in names if name in pythons}
 
 
 def _interpreters(requests: tuple[str, ...]) -> dict[str, str]:
