@@ -8,7 +8,7 @@ PACKAGES := core sdk plugins/python plugins/c plugins/host plugins/openmp plugin
 MEMBERS := core sdk $(dir $(wildcard plugins/*/pyproject.toml))
 UV := $(BIN)/uv
 TOOLCHAINS := clang-19 libomp-19-dev libclang-rt-19-dev g++ libhwy-dev \
-    lld-19 g++-riscv64-linux-gnu qemu-user chromium
+    lld-19 g++-riscv64-linux-gnu qemu-user chromium graphviz
 # With pgvector, from conda-forge. It runs as another user if root starts it, so all must reach it.
 POSTGRES ?= /opt/docc-postgres
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

@@ -25,8 +25,8 @@ PROJECTS = [ROOT / "core", ROOT / "sdk", *sorted(p.parent for p in ROOT.glob("pl
 PACKAGES = [each.parent for project in PROJECTS for each in project.glob("docc*/__init__.py")]
 #: Beside the packages themselves, the modules whose whole `__all__` is public.
 MODULES = """
-    docc.analysis docc.errors docc.extensions docc.hooks docc.ir docc.nest docc.python docc.recipe
-    docc.runtime docc.session docc.symbolic docc.tuning docc_onnx.backend docc_sdk.cgen
+    docc.analysis docc.drawing docc.errors docc.extensions docc.hooks docc.ir docc.nest docc.python
+    docc.recipe docc.runtime docc.session docc.symbolic docc.tuning docc_onnx.backend docc_sdk.cgen
     docc_sdk.offload docc_sdk.pipeline docc_sdk.tensor docc_sdk.testing docc_sdk.transforms
 """.split()
 #: The hooks whose items have names that users write.

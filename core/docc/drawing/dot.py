@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from docc.drawing.flows import Access, flow_of
 from docc.drawing.lettering import clipped, printable
 from docc.drawing.parts import Part, abridged, parts_of
+from docc.limits import deep_stack
 
 if TYPE_CHECKING:
     from docc.ir.sdfg import SDFG
@@ -35,6 +36,7 @@ _NODES = {
 }
 
 
+@deep_stack("the SDFG")
 def to_dot(sdfg: SDFG, *, limit: int | None = None) -> str:
     """The text for `dot`. With `limit`, only so many nodes, the outer first."""
     writer = _Writer()

@@ -12,11 +12,12 @@ from attrs import evolve, field, frozen
 from docc.ir.containers import Container
 from docc.ir.nodes import Allocate, Block, Body, Call, For, If, Library, Map, Node, View, While
 from docc.ir.text import INDENT, format_container, lines
+from docc.limits import deep_stack
 
 if TYPE_CHECKING:
     from docc.ir.sdfg import SDFG
 
-__all__ = ["Part", "abridged", "as_text", "parts_of"]
+__all__ = ["Part", "abridged", "parts_of", "to_text"]
 
 Kind: TypeAlias = Literal["function", "loop", "map", "branch", "notes", "call", "note", "flow"]
 
@@ -86,11 +87,16 @@ def abridged(parts: tuple[Part, ...], limit: int | None) -> tuple[Part, ...]:
     return cut(parts)
 
 
-def as_text(parts: Sequence[Part], indent: str = "") -> Iterator[str]:
+@deep_stack("the SDFG")
+def to_text(sdfg: SDFG, limit: int) -> str:
     """A line for each part, for where a picture cannot be shown."""
+    return "\n".join(_lines(abridged(parts_of(sdfg), limit)))
+
+
+def _lines(parts: Sequence[Part], indent: str = "") -> Iterator[str]:
     for part in parts:
         yield indent + " @".join([part.text, *part.schedules]) + ":" * bool(part.children)
-        yield from as_text(part.children, indent + INDENT)
+        yield from _lines(part.children, indent + INDENT)
 
 
 def _function(sdfg: SDFG) -> Part:

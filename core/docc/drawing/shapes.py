@@ -15,9 +15,9 @@ __all__ = ["Shape", "flow_shape", "label", "text_width"]
 
 #: In pixels, for a font of 11.
 _CHARACTER, _BASELINE = 6.65, 4
-_ROW, _PILL, _LINE = 16, 20, 14
+_ROW, _PILL, _LINE = 17, 20, 14
 _BEND, _ARROW, _CORNER, _PAD = 10, 7, 6, 7
-_LONGEST_NAME, _LONGEST_SUBSCRIPTS = 20, 34
+_LONGEST_NAME, _LONGEST_SUBSCRIPTS = 18, 30
 
 
 @frozen
@@ -100,7 +100,7 @@ class _Side:
                     wires.append(f"M{start} {y}H{end - _ARROW - self._bend}L{end - _ARROW} {tip}")
                 heads.append(f"M{end} {tip}l-{_ARROW} -3v6z")
                 if subscripts:
-                    elements.append(label(subscripts, _LONGEST_SUBSCRIPTS, x, y - 7, "subscripts"))
+                    elements.append(label(subscripts, _LONGEST_SUBSCRIPTS, x, y - 8, "subscripts"))
             top += _height(access)
         if wires:
             elements.append(f'<path class="memlet" d="{"".join(wires)}"/>')

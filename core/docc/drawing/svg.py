@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
+
+from attrs import frozen
 
 from docc.drawing.lettering import clipped, markup
 from docc.drawing.parts import Part, abridged, parts_of
 from docc.drawing.shapes import Shape, flow_shape, label, text_width
+from docc.limits import deep_stack
 
 if TYPE_CHECKING:
     from docc.ir.sdfg import SDFG
@@ -50,45 +53,62 @@ STYLE = (
     ".sdfg .head,.sdfg .library text:first-of-type{font-weight:bold}"
     f"{_rules(0)}@media (prefers-color-scheme:dark){{{_rules(2)}}}"
 )
-_HEAD, _NOTE, _PAD, _GAP = 24, 14, 8, 6
+_HEAD, _NOTE, _PAD, _GAP = 24, 10, 8, 6
 _LONGEST = 110
 
 
+@deep_stack("the SDFG")
 def to_svg(sdfg: SDFG, *, limit: int | None = None) -> str:
     """The picture, for light and dark pages. With `limit`, only so many nodes, the outer first."""
-    inside = _column([_shape(part) for part in abridged(parts_of(sdfg), limit)], _PAD)
-    width, height = inside.width + 2 * _PAD, inside.height + 2 * _PAD
+    figures = [_figure(part) for part in abridged(parts_of(sdfg), limit)]
+    width, height = (each + 2 * _PAD for each in _extent(figures))
     size = f'width="{width}" height="{height}"'
-    return (
+    lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="sdfg" role="img" {size} '
-        f'viewBox="0 0 {width} {height}" aria-label="{markup(clipped(sdfg.name))}">\n'
-        f'<style>{STYLE}</style>\n<rect class="paper" {size} rx="6"/>\n{inside.elements}\n</svg>\n'
-    )
+        f'viewBox="0 0 {width} {height}" aria-label="{markup(clipped(sdfg.name))}">',
+        f"<style>{STYLE}</style>",
+        f'<rect class="paper" {size} rx="6"/>',
+        *_column(figures, _PAD, _PAD, width - 2 * _PAD),
+        "</svg>\n",
+    ]
+    return "\n".join(lines)
 
 
-def _shape(part: Part) -> Shape:
+@frozen
+class _Figure:
+    """A part with the room that it needs. For a box, the shape's elements are its head."""
+
+    shape: Shape
+    box: str = ""
+    inside: Sequence[_Figure] = ()
+
+
+def _figure(part: Part) -> _Figure:
     if part.kind == "flow":
-        return flow_shape(part)
+        return _Figure(flow_shape(part))
     text = part.text
     width = text_width(clipped(text, _LONGEST))
     if part.kind == "note":
-        return Shape(label(text, _LONGEST, 0, _NOTE // 2, "faint"), width, _NOTE)
+        return _Figure(Shape(label(text, _LONGEST, 0, _NOTE // 2, "faint"), width, _NOTE))
     head = label(text, _LONGEST, _PAD, _HEAD // 2, "faint" if part.kind == "notes" else "head")
     if schedules := ", ".join(part.schedules):
         head += label(schedules, _LONGEST, width + 3 * _PAD, _HEAD // 2, "schedule")
         width += 2 * _PAD + text_width(clipped(schedules, _LONGEST))
-    inside = _column([_shape(each) for each in part.children], _HEAD)
-    width = max(width, inside.width) + 2 * _PAD
-    height = _HEAD + inside.height + _PAD * bool(part.children)
-    box = f'<rect class="{part.kind}" width="{width}" height="{height}" rx="5"/>'
-    return Shape(f"{box}{head}\n{inside.elements}", width, height)
+    inside = [_figure(each) for each in part.children]
+    widest, height = _extent(inside)
+    shape = Shape(head, max(width, widest) + 2 * _PAD, _HEAD + height + _PAD * bool(inside))
+    return _Figure(shape, part.kind, inside)
 
 
-def _column(shapes: Sequence[Shape], top: int) -> Shape:
-    """Shapes below each other, from (`_PAD`, `top`) on. The size leaves that margin out."""
-    rows, y = [], top
-    for shape in shapes:
-        rows.append(f'<g transform="translate({_PAD} {y})">{shape.elements}</g>')
-        y += shape.height + _GAP
-    width = max((shape.width for shape in shapes), default=0)
-    return Shape("\n".join(rows), width, max(y - top - _GAP, 0))
+def _extent(figures: Sequence[_Figure]) -> tuple[int, int]:
+    height = sum(each.shape.height + _GAP for each in figures) - _GAP
+    return max((each.shape.width for each in figures), default=0), max(height, 0)
+
+
+def _column(figures: Sequence[_Figure], x: int, y: int, width: int) -> Iterator[str]:
+    """Figures below each other. Boxes take the whole width."""
+    for each in figures:
+        box = f'<rect class="{each.box}" width="{width}" height="{each.shape.height}" rx="5"/>'
+        yield f'<g transform="translate({x} {y})">{box * bool(each.box)}{each.shape.elements}</g>'
+        yield from _column(each.inside, x + _PAD, y + _HEAD, width - 2 * _PAD)
+        y += each.shape.height + _GAP

@@ -78,6 +78,6 @@ class SDFG:
         return to_svg(self, limit=_DISPLAYED)
 
     def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
-        from docc.drawing.parts import abridged, as_text, parts_of
+        from docc.drawing.parts import to_text
 
-        printer.text("\n".join(as_text(abridged(parts_of(self), _DISPLAYED))))
+        printer.text(to_text(self, _DISPLAYED))

@@ -6,6 +6,7 @@ import docc
 from docc.analysis import combined, parallelism
 from docc.ir import For, Map
 from docc.ir.traversal import walk
+from docc.limits import deep_stack
 from docc.nest import Nest
 from docc.session import Remark, Report
 
@@ -19,6 +20,7 @@ def schedule_levels(compiler: docc.Compiler) -> dict[str, str]:
     return {kind.name: kind.level for kind in compiler.provided("docc_schedule_kinds")}
 
 
+@deep_stack("the SDFG")
 def explained(
     report: Report, levels: Mapping[str, str], sizes: Mapping[str, int], *, strict: bool
 ) -> list[Remark]:

@@ -1,6 +1,6 @@
 """SDFGs as the page's trees of boxes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from docc.analysis import effects
@@ -9,7 +9,6 @@ from docc.drawing.parts import Part, parts_of
 from docc.drawing.shapes import flow_shape
 from docc.extensions import Optimized
 from docc.ir import SDFG, Call, For, Map, Node
-from docc.ir.traversal import memlets_written, walk
 from docc_cli.viewer.places import Places
 
 __all__ = ["Graphs", "Item"]
@@ -30,28 +29,31 @@ class Graphs:
         self._places, self._levels = places, levels
         self._regions = {id(node): number for number, node in enumerate(timed, 1)}
         self._numbers: dict[str, int] = {}
-        self._writers: dict[str, set[int]] = {}
 
     def before_and_after(self, kernel: Optimized) -> tuple[Item, Item]:
-        self._writers = {}
-        before = self._tree(kernel.sdfg)
-        for node in walk(kernel.sdfg.body):
-            for memlet in memlets_written(node):
-                places = self._writers.setdefault(memlet.container, set())
-                places.add(self._places.number(node.location))
-        return before, self._tree(kernel.report.sdfg)
+        before, after = self._tree(kernel.sdfg), self._tree(kernel.report.sdfg)
+        for item in _walk(before):
+            item.pop("region", None)  # The optimizer has left this node as it was.
+        # Like layers share a function, whose places are those of the first of them. So a call
+        # stands for its own place and for those that follow, up to one that something else has.
+        items = [each for each in _walk(after) if "places" in each]
+        lost = {p for each in _walk(before) for p in each.get("places", ())}
+        lost -= {each["places"][0] for each in items if each["kind"] not in ("note", "function")}
+        for item in reversed(items):
+            while item["kind"] == "call" and (following := item["places"][-1] + 1) in lost:
+                lost.remove(following)
+                item["places"].append(following)
+        return before, after
 
     def _tree(self, sdfg: SDFG) -> Item:
         program, *functions = parts_of(sdfg)
         self._numbers = {each.name: n for n, each in enumerate(sdfg.functions, len(self.functions))}
-        writers, self._writers = self._writers, {}  # A function has names of its own.
         self.functions += map(self._item, functions)
-        self._writers = writers
         return self._item(program)
 
     def _item(self, part: Part) -> Item:
         node = part.node
-        places = {self._places.number(node and node.location)}
+        place = self._places.number(node and node.location)
         item: Item = {"kind": part.kind, "children": [self._item(each) for each in part.children]}
         if part.kind == "flow":
             item["picture"] = self._picture(part)
@@ -60,11 +62,10 @@ class Graphs:
         if isinstance(node, For):
             item["loop"] = node.variable
         if isinstance(node, Map):
-            levels = (self._levels.get(each.kind, "") for each in node.schedules)
+            # The kinds of a device are its target's own, and no plugin offers them to others.
+            levels = (self._levels.get(each.kind, "device") for each in node.schedules)
             item["schedules"] = list(zip(levels, part.schedules, strict=True))
         if isinstance(node, Call):
-            # Like layers share a function, whose own places are those of the first of them.
-            places.update(*(self._writers.get(name, ()) for name in node.written))
             item.update(function=self._numbers[node.function], text=f"call {node.function}")
             read = (name for name in node.arrays if name not in node.written)
             item["moves"] = _moves(read, node.written)
@@ -72,7 +73,7 @@ class Graphs:
             inside = effects(node)
             read, written = (sorted(x - inside.declares) for x in (inside.reads, inside.writes))
             item["moves"] = _moves(read, written)
-        item.update(places=sorted(places - {0}), region=self._regions.get(id(node)))
+        item.update(places=[place] * bool(place), region=self._regions.get(id(node)))
         return {key: value for key, value in item.items() if value not in (None, "", [])}
 
     def _picture(self, part: Part) -> int:
@@ -80,6 +81,12 @@ class Graphs:
         size = f'width="{shape.width}" viewBox="0 0 {shape.width} {shape.height}"'
         picture = f'<svg class="sdfg" {size}>{shape.elements}</svg>'
         return self.pictures.setdefault(picture, len(self.pictures))
+
+
+def _walk(item: Item) -> Iterator[Item]:
+    yield item
+    for child in item.get("children", ()):
+        yield from _walk(child)
 
 
 def _moves(read: Iterable[str], written: Iterable[str]) -> str:

@@ -2,11 +2,14 @@
 //
 // A selection has `places`, the numbers of source lines, and may name a `loop` among them, a timed
 // `region` or an `array`. Its `twins` are the places in a function that like layers of a model share.
+// For a call, the code shows the `firstLoop` of the function.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const LEVELS = { device: "device", thread: "threads", vector: "vectors" };
 const NOTHING = { places: new Set(), twins: new Set() };
-const FIRST_SHOWN = 150; // Boxes start unfolded, from the outside in, until a graph shows so many.
+// How many nodes a graph shows at first, and a box when it is first unfolded.
+const FIRST_SHOWN = 150;
+const LATER_SHOWN = 40;
 const CHUNK = 100; // Rows of a listing that the browser lays out together.
 const ROW_HEIGHT = 18;
 const SMALLEST_SCALE = 0.72;
@@ -37,11 +40,12 @@ function* walk(items) {
 for (const callee of data.functions) {
   const items = [...walk(callee.children)];
   callee.inner = new Set(items.flatMap((item) => item.places ?? []));
+  callee.firstLoop = items.find((item) => item.loop)?.loop;
   callee.levels = [...new Set(items.flatMap(levelsOf))];
 }
 
 function levelsOf(item) {
-  const own = (item.schedules ?? []).map(([level]) => level).filter((level) => level in LEVELS);
+  const own = (item.schedules ?? []).map(([level]) => level);
   return data.functions[item.function]?.levels ?? own;
 }
 
@@ -50,8 +54,9 @@ const calls = optimized.filter((item) => item.function !== undefined);
 const lineOf = new Map(data.sources.flatMap((file) => file.rows.map(([line, , place]) => [place, line])));
 lineOf.delete(0);
 
-function select({ places = [], twins, ...rest }, origin) {
+function select({ places = [], twins, callee, ...rest }, origin) {
   const own = new Set(places.filter(Boolean));
+  rest.firstLoop = data.functions[callee]?.firstLoop;
   twins ??= calls.flatMap((call) => (touches(call.places, own) ? [...data.functions[call.function].inner] : []));
   selection = { ...rest, places: own, twins: new Set([...own, ...twins]) };
   for (const pane of panes) pane.follow(pane !== origin);
@@ -109,22 +114,38 @@ class Pane {
 // Source and generated code
 
 const KEYWORDS = /^(and|as|break|case|const|continue|def|do|double|elif|else|float|for|from|goto|if|import|in|inline|int|lambda|long|not|or|pass|raise|restrict|return|static|struct|switch|typedef|unsigned|void|while|with|u?int\d+_t)$/;
-const tokens = (comment) =>
-  new RegExp(`(?<comment>${comment})|(?<pragma>^\\s*#\\w.*)|(?<string>"(?:\\\\.|[^"\\\\])*"|'(?:\\\\.|[^'\\\\])*')|(?<number>\\d[\\w.]*)|[\\p{L}_][\\p{L}\\w]*`, "gu");
-const PYTHON = tokens("#.*");
-const C = tokens("//.*|/\\*.*?(?:\\*/|$)");
+const STRING = String.raw`"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'`;
+// `long` matches a comment or a string that may span lines, and `passage` says which it is.
+const language = (comment, long, passage) => ({
+  tokens: new RegExp(String.raw`(?<passage>${long})|(?<comment>${comment})|(?<pragma>^\s*#\w.*)|(?<string>${STRING})|(?<number>\d[\w.]*)|[\p{L}_][\p{L}\w]*`, "gu"),
+  passages: new RegExp(`${long}|${comment}|${STRING}`, "gu"),
+  passage,
+});
+const PYTHON = language("#.*", `"""[^]*?(?:"""|$)|'''[^]*?(?:'''|$)`, "string");
+const C = language("//.*", String.raw`/\*[^]*?(?:\*/|$)`, "comment");
 
 function coloured(text, pattern) {
   const parts = make("span");
   let done = 0;
-  for (const match of text.matchAll(pattern)) {
+  for (const match of text.matchAll(pattern.tokens)) {
     const kind = Object.keys(match.groups).find((name) => match.groups[name]) ?? (KEYWORDS.test(match[0]) && "keyword");
     if (!kind) continue;
-    parts.append(text.slice(done, match.index), make("span", kind, match[0]));
+    parts.append(text.slice(done, match.index), make("span", kind === "passage" ? pattern.passage : kind, match[0]));
     done = match.index + match[0].length;
   }
   parts.append(text.slice(done));
   return parts;
+}
+
+// A row that a comment or a string of several lines has run into is coloured whole.
+function markPassages(rows, pattern) {
+  let line = 0, done = 0;
+  const text = rows.map(([, each]) => each).join("\n");
+  for (const match of text.matchAll(pattern.passages)) {
+    line += text.slice(done, match.index).split("\n").length - 1;
+    for (let more = match[0].split("\n").length - 1; more > 0; more--) rows[++line][3] = pattern.passage;
+    done = match.index + match[0].length;
+  }
 }
 
 class Listing extends Pane {
@@ -135,7 +156,9 @@ class Listing extends Pane {
     this.painter = new IntersectionObserver((entries) => {
       for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
         this.painter.unobserve(target);
-        for (const row of target.children) row.firstChild.replaceWith(coloured(row.firstChild.textContent, target.pattern));
+        for (const { firstChild: text } of target.children) {
+          if (!text.className) text.replaceWith(coloured(text.textContent, target.pattern));
+        }
       }
     }, { root: this.content });
     for (const file of files) this.content.append(this.file(file, context));
@@ -145,9 +168,11 @@ class Listing extends Pane {
     const listing = make("div", "listing", make("h3", "", make("span", "", name)));
     const pattern = kind && (kind.startsWith(".py") ? PYTHON : C);
     const widest = rows.reduce((most, [, text]) => Math.max(most, text.replaceAll("\t", "    ").length), 0);
-    listing.style.width = `${widest + (this.tags ? 26 : 9)}ch`;
+    if (!this.tags) listing.style.width = `${widest + 9}ch`;
     listing.style.setProperty("--digits", String(rows.at(-1)[0]).length);
-    const isNear = rows.map(() => !kind || (this.tags && !rows.some(([, , place]) => place)));
+    const isWhole = !kind || (this.tags && !rows.some(([, , place]) => place));
+    const isNear = rows.map(() => isWhole);
+    if (pattern) markPassages(rows, pattern);
     rows.forEach(([, , place], n) => place && isNear.fill(true, Math.max(n - context, 0), n + context + 1));
     for (let start = 0, stop = 0; start < rows.length; start = stop) {
       while (stop < rows.length && isNear[stop] === isNear[start]) stop++;
@@ -167,7 +192,7 @@ class Listing extends Pane {
     const chunks = document.createDocumentFragment();
     for (let start = 0; start < rows.length; start += CHUNK) {
       const chunk = make("div", "chunk", ...rows.slice(start, start + CHUNK).map((row) => this.row(...row)));
-      chunk.style.containIntrinsicHeight = `${chunk.children.length * ROW_HEIGHT}px`;
+      chunk.style.containIntrinsicHeight = `auto ${chunk.children.length * ROW_HEIGHT}px`;
       chunk.pattern = pattern;
       if (pattern) this.painter.observe(chunk);
       chunks.append(chunk);
@@ -175,9 +200,10 @@ class Listing extends Pane {
     return chunks;
   }
 
-  row(number, text, place) {
-    const element = make("div", place ? "row linked" : "row", make("span", "", text));
+  row(number, text, place, passage) {
+    const element = make("div", place ? "row linked" : "row", make("span", passage, text));
     element.dataset.number = number;
+    if (this.tags) element.style.setProperty("--hang", `${Math.min(text.search(/\S|$/), 20) + 4}ch`);
     if (place) {
       const loop = this.tags ? undefined : /^\s*for \((?:\w+ )?(\w+) =/.exec(text)?.[1];
       if (this.tags?.has(place)) element.append(make("span", "tags", ...this.tags.get(place)));
@@ -192,7 +218,7 @@ class Listing extends Pane {
     let previous, best;
     for (const row of this.rows) {
       const isHit = selection[this.key].has(row.place);
-      const isExact = isHit && row.loop !== undefined && row.loop === selection.loop;
+      const isExact = isHit && row.loop !== undefined && row.loop === (selection.loop ?? selection.firstLoop);
       if (isHit) this.mark(row.element, isExact ? "exact" : "hit");
       const follows = previous && row.element.dataset.number - previous.element.dataset.number <= 2;
       if (isHit && (isExact || !follows)) stops.push(row);
@@ -225,7 +251,7 @@ class Entries extends Pane {
     this.entries = entries.map((entry) => ({ ...entry, element: make("div", "entry", ...show(entry)) }));
     for (const entry of this.entries) {
       const { places, loop, region, element } = entry;
-      this.onPick(element, () => select({ places, loop, region, entry }, this));
+      this.onPick(element, () => select({ places, loop, region, entry, callee: entry.function }, this));
       element.tabIndex = 0;
       element.onkeydown = (event) => event.key === "Enter" && element.click();
       this.content.append(element);
@@ -237,7 +263,8 @@ class Entries extends Pane {
     let best;
     for (const entry of this.entries) {
       const isPicked = entry === selection.entry;
-      if (!isPicked && !touches(entry.places, selection[entry.region ? "places" : "twins"])) continue;
+      const isHit = entry.region ? touches(entry.reach, selection.places) : touches(entry.places, selection.twins);
+      if (!isPicked && !isHit) continue;
       const isExact = isPicked || (entry.region ? entry.region === selection.region : entry.loop && entry.loop === selection.loop);
       this.mark(entry.element, isExact ? "exact" : "hit");
       stops.push(entry);
@@ -284,12 +311,23 @@ function showRegion({ places, text, moves, time, share, counts }) {
   return [lineLabel(places), line, bar];
 }
 
+// A region's `reach` has the places in it, and those of the loops around it.
 function regions() {
-  const items = new Map(optimized.filter((item) => item.region).map((item) => [item.region, item]));
-  return data.regions.map((region, n) => ({ ...items.get(n + 1), ...region, region: n + 1 }));
+  const found = data.regions.map((region, n) => ({ ...region, region: n + 1 }));
+  const visit = (item, around) => {
+    if (item.region) {
+      const inside = [...walk([item])].flatMap((each) => each.places ?? []);
+      Object.assign(found[item.region - 1], item, { reach: [...around, ...inside] });
+    }
+    for (const child of item.children ?? []) visit(child, item.kind === "loop" ? [...around, ...(item.places ?? [])] : around);
+  };
+  for (const item of data.after) visit(item, []);
+  return found;
 }
 
 // Graphs. A node gets its element when the box around it is first unfolded.
+
+const isUnfoldedUnasked = (node) => !["call", "notes"].includes(node.item.kind);
 
 class Graph extends Pane {
   constructor(id, items, emptyText) {
@@ -297,14 +335,7 @@ class Graph extends Pane {
     this.nodes = [];
     this.roots = items.map((item) => this.node(item, null));
     this.content.append(make("div", "graph", ...this.roots.map((node) => this.draw(node))));
-    const pending = [...this.roots];
-    let room = FIRST_SHOWN;
-    for (const node of pending) {
-      if (node.parent && (node.item.kind === "notes" || node.children.length > room || !node.children.length)) continue;
-      this.fold(node, true);
-      room -= node.children.length;
-      for (const child of node.children) pending.push(child);
-    }
+    this.unfoldSome(this.roots, FIRST_SHOWN);
     this.section.querySelector(".fold-all").onclick = () => this.foldAll(this.roots.flatMap((root) => root.children), false);
     this.section.querySelector(".unfold-all").onclick = () => this.foldAll(this.roots, true);
   }
@@ -332,14 +363,16 @@ class Graph extends Pane {
     } else {
       const levels = levelsOf(node.item);
       const tags = (schedules ?? levels.map((level) => [level, ""])).map(([level, name]) =>
-        Object.assign(tag(level, LEVELS[level] ?? name), { title: name }));
+        Object.assign(tag(level, LEVELS[level]), { title: name }));
       node.toggle = make("button", "toggle");
       node.toggle.ariaLabel = "Fold or unfold";
       node.toggle.ariaExpanded = false;
       node.toggle.onclick = (event) => {
         event.stopPropagation();
         const opens = !node.element.classList.contains("open");
-        event.shiftKey ? this.foldAll([node], opens) : this.fold(node, opens);
+        if (event.shiftKey) this.foldAll([node], opens);
+        else if (opens && !node.inside) this.unfoldSome([node], LATER_SHOWN);
+        else this.fold(node, opens);
       };
       const head = Object.assign(make("span", "text", text), { title: text });
       node.handle = make("div", "title", node.toggle, head, make("span", "moves", moves), ...tags, time);
@@ -355,7 +388,7 @@ class Graph extends Pane {
     const array = event.target.closest(".access")?.dataset.name;
     const outer = node.call?.item.places ?? [];
     const isShared = node.call && !touches(places, new Set(outer));
-    select({ places: isShared ? outer : places, twins: node.call && places, loop, region, array, node }, this);
+    select({ places: isShared ? outer : places, twins: node.call && places, loop, region, array, node, callee: node.item.function }, this);
   }
 
   fold(node, opens) {
@@ -370,10 +403,21 @@ class Graph extends Pane {
     node.toggle.ariaExpanded = opens;
   }
 
+  // Unfold boxes, and those in them from the outside in, until about `room` nodes have come to view.
+  unfoldSome(nodes, room) {
+    const pending = [...nodes];
+    for (const [position, node] of pending.entries()) {
+      if (position >= nodes.length && (!isUnfoldedUnasked(node) || node.children.length > room)) continue;
+      this.fold(node, true);
+      room -= node.children.length;
+      for (const child of node.children) pending.push(child);
+    }
+  }
+
   // Calls stay as they are, unless one is named: all of a model's functions would be too much.
   foldAll(nodes, opens, isNamed = true) {
     for (const node of nodes) {
-      if (opens && !isNamed && ["call", "notes"].includes(node.item.kind)) continue;
+      if (opens && !isNamed && !isUnfoldedUnasked(node)) continue;
       this.fold(node, opens);
       this.foldAll(node.children, opens, false);
     }
@@ -415,7 +459,9 @@ class Graph extends Pane {
   reveal(node) {
     const path = [];
     for (let outer = node.parent; outer; outer = outer.parent) path.unshift(outer);
-    for (const outer of [...path, node]) this.fold(outer, true);
+    for (const outer of path) this.fold(outer, true);
+    if (node.inside) this.fold(node, true);
+    else this.unfoldSome([node], LATER_SHOWN);
     return node.element;
   }
 }
@@ -471,7 +517,7 @@ function frame() {
   document.onkeydown = (event) => event.key === "Escape" && select({});
 }
 
-const NO_NEST = "No loop nest was lifted. The remarks say why.";
+const NO_NEST = data.remarks.length ? "No loop nest was lifted. The remarks say why." : "The file has no loops.";
 new Listing("source", data.sources, { context: 12, key: "places", tags: sourceTags(), emptyText: "This SDFG names no source lines." });
 new Entries("remarks", data.remarks, showRemark, "The optimizer made no remarks.");
 if (document.getElementById("profile")) new Entries("profile", regions(), showRegion, "No loop has run.");

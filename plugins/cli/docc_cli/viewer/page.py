@@ -12,6 +12,7 @@ import jinja2
 import docc
 from docc.drawing.lettering import printable
 from docc.drawing.svg import STYLE
+from docc.limits import deep_stack
 from docc.session import Remark
 from docc_cli.output import duration
 from docc_cli.viewer.graphs import Graphs, Item
@@ -25,6 +26,7 @@ _HERE = Path(__file__).parent
 _ABOUT_A_LOOP = re.compile(r"loop `([^`]+)`")
 
 
+@deep_stack("the SDFG")
 def page(compiler: docc.Compiler, study: Study) -> str:
     def own(name: str) -> str:
         return (_HERE / name).read_text(encoding="utf-8")
@@ -54,7 +56,10 @@ def _data(compiler: docc.Compiler, study: Study) -> dict[str, Any]:
     places, regions, program = Places(), study.regions or (), study.program
     graphs = Graphs(places, study.levels, [each.node for each in regions])
     trees = [graphs.before_and_after(each) for each in study.kernels]
-    in_order = sorted(study.remarks, key=lambda each: each.location[:2] if each.location else ())
+    different = {
+        (each.location[:2] if each.location else (), each.message): each for each in study.remarks
+    }
+    in_order = [different[key] for key in sorted(different, key=lambda key: key[0])]
     remarks = [_remark(each, places) for each in in_order]
     steps = [
         {

@@ -55,7 +55,7 @@ class Places:
                     continue
                 place = 0 if line.startswith(_ENDS) else place
                 rows.append([number, line, place])
-            yield {"name": name, "kind": Path(name).suffix, "rows": rows}
+            yield {"name": name, "kind": Path(name).suffix or ".c", "rows": rows}
 
 
 def _shortened(path: Path) -> str:
