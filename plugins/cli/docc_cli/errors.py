@@ -3,6 +3,9 @@
 import traceback
 from pathlib import Path
 
+#: The exit status after Ctrl-C, as a shell gives it.
+INTERRUPTED = 130
+
 
 class InputError(Exception):
     """A user's file cannot be loaded, does not hold what was asked for, or fails when run."""

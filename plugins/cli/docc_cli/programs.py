@@ -15,6 +15,7 @@ from attrs import evolve
 
 import docc
 from docc.extensions import Rewritten
+from docc.ir.text import format_container
 from docc.recipe import as_recipe
 from docc.tuning import Workload, find_tuner
 from docc_cli.arguments import parse_arguments
@@ -24,6 +25,8 @@ from docc_cli.models import find_model
 from docc_cli.progress import working
 from docc_sdk.compare import Effects
 from docc_sdk.model.frontends import Example
+
+_GIVE_ARGUMENTS = "Give arguments such as 'float64[100]' or 0.5 after the program"
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,29 @@ class Program:
         if profile:
             workload = self.workload(compiler, target, strict=strict)
             return find_tuner(compiler).profile(workload, as_recipe(recipe))
-        return compiler.compile(self.sdfg(compiler), target, strict=strict, recipe=recipe)
+        return compiler.compile(self._callable(compiler), target, strict=strict, recipe=recipe)
 
     def workload(self, compiler: docc.Compiler, target: str, *, strict: bool) -> Workload:
         if self.function is None:
-            return Workload(self.sdfg(compiler), self.arguments, compiler, target, strict)
+            return Workload(self._callable(compiler), self.arguments, compiler, target, strict)
         found: Workload = self._native(target=target, strict=strict).workload(*self.arguments)
         return evolve(found, adopt=None)
+
+    def _callable(self, compiler: docc.Compiler) -> docc.SDFG:
+        """The SDFG, if there is an argument for each of its parameters."""
+        sdfg = self.sdfg(compiler)
+        if len(self.arguments) != len(sdfg.parameters):
+            wanted = (
+                format_container(name, sdfg.containers)
+                if name in sdfg.containers
+                else f"{name}: int"
+                for name in sdfg.parameters
+            )
+            raise click.UsageError(
+                f"{sdfg.name}({', '.join(wanted)}) takes {len(sdfg.parameters)} arguments, but was "
+                f"given {len(self.arguments)}. {_GIVE_ARGUMENTS}."
+            )
+        return sdfg
 
     def _native(self, **options: Any) -> Any:
         if not hasattr(docc, "native"):
@@ -198,8 +217,8 @@ def find_program(
         inspect.signature(function).bind(*arguments)
     except TypeError as error:
         raise click.UsageError(
-            f"{name}({', '.join(inspect.signature(function).parameters)}): {error}. Give arguments "
-            f"such as 'float64[100]' or 0.5 after the program, or define {name}_inputs() in {path}."
+            f"{name}({', '.join(inspect.signature(function).parameters)}): {error}. "
+            f"{_GIVE_ARGUMENTS}, or define {name}_inputs() in {path}."
         ) from error
     return Program(path, arguments, function)
 

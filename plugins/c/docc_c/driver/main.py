@@ -57,9 +57,10 @@ def _drive(arguments: Sequence[str]) -> int:
     words = line.words
     if compiler.is_nested:
         return compiler.hand_over(words)
-    if list(arguments) == ["--help"]:
+    if list(arguments) in (["--help"], ["-h"]):
         options = "\n".join(f"  {flag:<24} {text}" for flag, text in OWN_FLAGS.items())
         print(_HELP.format(options=options), flush=True)
+        return compiler.hand_over([*words[:-1], "--help"])
     if line.mode == "link" and takes_kernels(compiler, line):
         words = [*words, *kernel_libraries(line)]
     if line.mode == "other" or not line.sources:

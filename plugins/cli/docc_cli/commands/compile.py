@@ -100,9 +100,9 @@ def command(
     chosen = find_program(compiler, program, arguments, cflags)
     if chosen.function is None and arguments and not chosen.example:
         raise click.UsageError(f"{chosen.path} fixes its own types: give no arguments")
+    check_destination(output, program=chosen.path, recipe=recipe)
     if recipe and emit in ("json", "text") and not optimized:
         raise click.UsageError("add --optimized to write the SDFG that the recipe makes")
-    check_destination(output, program=chosen.path, recipe=recipe)
     is_plain = emit == "source" and target == "auto" and not (recipe or is_folder or is_archive)
     with working(f"compiling {chosen.name}"):
         whole = chosen.rewritten(compiler, strict=strict) if is_plain else None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from docc_cli.destinations import check_destination, write
 from docc_cli.options import svg_path
 
 
@@ -37,4 +38,5 @@ def command(saved: Path, output: Path) -> None:
         raise click.ClickException(
             f"{saved}: cannot be drawn as a run of `docc bench --json`: {cause}"
         ) from None
-    output.write_text(picture, encoding="utf-8")
+    check_destination(output)
+    write(output, picture.encode())

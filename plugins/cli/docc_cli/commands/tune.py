@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 import docc
+from docc_cli.destinations import check_destination
+from docc_cli.errors import INTERRUPTED
 from docc_cli.options import (
     PROGRAM_HELP,
     PROGRAM_SETTINGS,
@@ -71,10 +73,7 @@ def command(
     from docc.tuning import find_tuner
     from docc_cli.programs import find_workloads
 
-    if save_recipe and not save_recipe.parent.is_dir():
-        raise click.BadParameter(
-            f"there is no folder {save_recipe.parent}", param_hint="--save-recipe"
-        )
+    check_destination(save_recipe, program=Path(program))
     tuner = find_tuner(compiler)
     workloads = find_workloads(compiler, program, arguments, cflags, target, strict=strict)
     reports = tuner.tune(workloads, budget, exact=exact, seed=seed, start=start)
@@ -82,4 +81,4 @@ def command(
     if save_recipe and reports[0].default_seconds is not None:
         reports[0].recipe.save(save_recipe)
     if any(each.is_interrupted for each in reports):
-        raise SystemExit(130)
+        raise SystemExit(INTERRUPTED)
