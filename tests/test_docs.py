@@ -67,3 +67,21 @@ def test_each_hook_is_listed_and_has_an_example():
     hooks = {name for name in vars(Hooks) if name.startswith("docc_")}
     assert set(re.findall(r"^\| \[`(\w+)`\]", page, re.MULTILINE)) == hooks
     assert set(re.findall(r"^@docc.hookimpl\ndef (\w+)", page, re.MULTILINE)) == hooks
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_each_link_leads_somewhere_and_the_readme_lists_each_page():
+    broken, listed = [], set()
+    for page in (*PAGES, ROOT / "CONTRIBUTING.md"):
+        text = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            listed |= {target} if page.name == "README.md" else set()
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken
+    assert not set(PAGES[1:]) - listed
