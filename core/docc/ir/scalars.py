@@ -175,16 +175,6 @@ def cast(value: Scalar, dtype: DType) -> Scalar:
     return Op("cast", (value,), dtype)
 
 
-def subexpressions(value: Scalar) -> Iterator[Scalar]:
-    """The expression and everything in it, parents first and from left to right."""
-    pending = [value]
-    while pending:
-        current = pending.pop()
-        yield current
-        if isinstance(current, Op):
-            pending.extend(reversed(current.args))
-
-
 def leaves(value: Scalar) -> list[Scalar]:
     """The parts that have no operands, from left to right. A shared operation counts once."""
     found, pending, seen = [], [value], set()
