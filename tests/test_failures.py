@@ -16,6 +16,7 @@ from docc.errors import BuildError, FailureWarning, InternalError
 from docc.ir import Break
 from docc.recipe import RecipeError
 from docc.session import Pass
+from docc_python.frontend import calls
 from docc_sdk.model.products import matmul
 from docc_sdk.pipeline.lowering import ExpandLibraries
 from docc_sdk.pipeline.scheduler import mapping, order
@@ -206,6 +207,18 @@ def test_what_cannot_be_left_out_is_an_error_with_a_reproducer(monkeypatch):
     monkeypatch.setattr(ExpandLibraries, "run", faults.crash)
     with pytest.raises(InternalError, match="boom"):
         compiler.optimize(sdfg, "host")
+
+
+def test_a_fault_of_the_front_end_names_the_line_and_allows_the_fallback(monkeypatch):
+    def doubled(a):
+        return np.cumsum(a) * 2
+
+    monkeypatch.setattr(calls, "_implemented", faults.crash)
+    line = doubled.__code__.co_firstlineno + 1
+    with pytest.raises(InternalError, match=f"py:{line}:16: docc has failed on this: KeyError"):
+        docc.native(doubled, "none")(np.ones(2))
+    with pytest.warns(RuntimeWarning, match="runs in Python"):
+        assert docc.native(doubled, "none", fallback=True)(np.ones(2)).tolist() == [2, 4]
 
 
 def test_a_device_does_without_an_optimization_but_never_uses_the_host_instead(monkeypatch):

@@ -122,6 +122,17 @@ def test_refused(function, text):
     assert caught.value.location.file == __file__
 
 
+def test_a_subclass_of_a_number_is_refused_as_an_argument_and_from_outside():
+    class Angle(float):
+        def __mul__(self, factor):
+            return float(self) * factor % 360
+
+    turn = Angle(200)
+    for function in lambda k, angle: angle * k, lambda k, _: turn * k:
+        with pytest.raises(docc.CompileError, match="is a Angle; make it a plain float"):
+            docc.native(function, target="none")(2.0, turn)
+
+
 def test_all_refusals_come_together_with_carets():
     def function(a):
         text = input("file")

@@ -93,6 +93,12 @@ class Observer:
             return self._array(name, value, dtype)
         if isinstance(value, STATIC_NUMBERS) and not isinstance(value, _CONSTANTS):
             as_dtype(self.b, getattr(value, "dtype", float))
+            plain = next(k for k in type(value).__mro__ if k.__module__ in ("builtins", "numpy"))
+            if plain is not type(value):  # A subclass may have arithmetic of its own.
+                note("structure")
+                return Unusable(
+                    f"`{name}` is a {type(value).__name__}; make it a plain {plain.__name__}"
+                )
             given = source[0][0] == "argument" and all(
                 k in ("argument", "item", "attribute") for k, _ in source
             )

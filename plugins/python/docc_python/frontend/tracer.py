@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-from docc.errors import CompileError, Location
+from docc.errors import CompileError, InternalError, Location
+from docc.failures import cause_of, is_fault
 from docc.limits import deep_stack
+from docc.settings import FATAL, is_on
 from docc_python.definitions import definition
 from docc_python.frontend import calls, statements
 from docc_python.frontend.context import Context
@@ -90,5 +92,15 @@ def _once(
         except CompileError as error:
             message = f"the argument `{parameter}`: {error.message}"
             raise CompileError(message, error.location, error.remedy) from None
-    b.run(frame, body, Live())
+    try:
+        b.run(frame, body, Live())
+    except Exception as error:
+        if is_on(FATAL) or isinstance(error, RecursionError) or not is_fault(error):
+            raise
+        raise InternalError(
+            f"docc has failed on this: {cause_of(error)}",
+            b.location,
+            "This is a fault of docc; please report it. Until then, write it in another way, or "
+            f"pass fallback=True to run all of `{name}` in Python.",
+        ) from error
     return b

@@ -97,7 +97,8 @@ def test_fourier_of_any_length(target):
 def test_frequencies():
     agree("""
         np.fft.fftfreq(n, x), np.fft.fftfreq(8), np.fft.rfftfreq(len(v), d=x)
-        np.fft.fftshift(t), np.fft.ifftshift(v), np.fft.fftshift(m, 1)
+        np.fft.fftshift(t), np.fft.ifftshift(v), np.fft.fftshift(m, 1), np.fft.fftshift(t, range(2))
+        np.roll(m, (), 0), np.roll(m, 1, ())
     """)
 
 

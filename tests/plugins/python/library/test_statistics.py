@@ -50,6 +50,7 @@ def test_running_sums_and_differences():
         np.nancumsum(holes, 1), np.nancumprod(holes), np.diff(v, 2), np.diff(km > 0, axis=0)
         np.diff(k, prepend=0, append=u), np.diff(empty), np.ediff1d(m)
         np.trapezoid(v), np.trapezoid(m, w[:4], axis=0), np.trapezoid(f, dx=x)
+        np.trapezoid(v[:6], m), np.flip(v[0]), np.transpose(n)
         np.gradient(f), np.gradient(k, x, edge_order=2), np.gradient(m, rising[:4], 2.0)
         np.gradient(m, rising[:6], axis=1, edge_order=2)
         np.unwrap(v * 5), np.unwrap(km, axis=0, period=4)

@@ -62,7 +62,7 @@ def roll(b: Context, a: Value, shift: Value, axis: Value = None) -> Tensor:
     if 1 not in (len(shifts), len(axes)) and len(shifts) != len(axes):
         raise Raises("ValueError", "'shift' and 'axis' cannot be broadcast together")
     totals = [ZERO] * value.ndim
-    for k in range(max(len(shifts), len(axes))):
+    for k in range(max(len(shifts), len(axes)) if shifts and axes else 0):
         totals[axes[k % len(axes)]] += shifts[k % len(shifts)]
 
     def within(amount: Expr, n: Expr) -> Expr:

@@ -72,7 +72,7 @@ def _trapezoid(b: Context, y: Value, x: Value = None, dx: Value = 1.0, axis: Val
     elif x is not None:
         dx = differences(b, points, as_axis(b, axis, points.ndim))
     areas = apply(b, np.multiply, [dx, apply(b, np.add, neighbours(b, value, line))])
-    return b.call(np.sum, apply(b, np.divide, [areas, 2.0]), line)
+    return b.call(np.sum, apply(b, np.divide, [areas, 2.0]), axis)
 
 
 def _even_slopes(f: Any, out: Any, dx: Any, edge_order: int) -> None:

@@ -115,7 +115,7 @@ def _shift(function: Any, sign: int) -> None:
     def implementation(b: Context, x: Value, axes: Value = None) -> Value:
         value = as_tensor(b, x)
         given = range(value.ndim) if axes is None else [axes] if is_number(axes) else axes
-        lines = [as_axis(b, each, value.ndim) for each in given]
+        lines = [as_axis(b, each, value.ndim) for each in unrolled(b, given)]
         return roll(b, value, [integer(value.shape[k] // 2 * sign) for k in lines], lines)
 
 

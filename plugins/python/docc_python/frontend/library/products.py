@@ -91,6 +91,8 @@ def _tensordot(b: Context, a: Value, other: Value, /, axes: Value = 2) -> Value:
     if is_number(axes):
         number = static_int(b, axes, "axes")
         axes = tuple(range(-number, 0)), tuple(range(number))
+    if not isinstance(axes, tuple | list) or len(axes) != 2:
+        b.refuse("cannot compile these axes of np.tensordot", "Give a number, or a pair of tuples.")
     first, second = axes
     return _summed_over(
         b, left, right, as_axes(b, first, left.ndim), as_axes(b, second, right.ndim)

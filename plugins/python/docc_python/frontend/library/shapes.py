@@ -16,6 +16,7 @@ from docc_python.frontend.convert import (
     as_index,
     as_integers,
     as_tensor,
+    finished,
     result_type,
     unrolled,
     with_axes,
@@ -42,7 +43,7 @@ from docc_sdk.tensor.speculation import LARGEST_EXTENT
 @attribute("T")
 @implements(np.transpose)
 def transpose(b: Context, a: Value, axes: Value = None) -> Value:
-    if is_number(a):
+    if is_number(a) and not is_weak(a):
         return a
     value = as_tensor(b, a)
     order = range(value.ndim)[::-1] if axes is None else as_axes(b, axes, value.ndim)
@@ -93,7 +94,7 @@ def _flatten(b: Context, a: Value, order: Value = "C") -> Value:
 @implements(np.flip)
 def _flip(b: Context, m: Value, axis: Value = None) -> Value:
     value = as_tensor(b, m)
-    return reduce(flip, as_axes(b, axis, value.ndim), value)
+    return finished(reduce(flip, as_axes(b, axis, value.ndim), value))
 
 
 @implements(np.repeat, method="repeat")
