@@ -8,6 +8,7 @@ import pytest
 import docc
 from docc import ir
 from docc.ir.text import format_scalar
+from docc.nest import Nest
 from docc.symbolic import symbol
 from docc.symbolic.parsing import parse_cond, parse_expr
 from docc_c.driver.arguments import CommandLine
@@ -15,6 +16,7 @@ from docc_c.driver.flags import optimization_level
 from docc_c.driver.messages import UsageError
 from docc_sdk.tensor import Raises
 from docc_sdk.tensor.einstein import parse_equation
+from docc_sdk.transforms import Unroll, UnrollAndJam
 from support import parsers
 from support.shares import examples
 
@@ -59,6 +61,16 @@ def test_a_shape_too_large_to_multiply_out_is_printed():
     shape = tuple(symbol(f"n{k}") + 1 for k in range(60))
     array = ir.Container("a", docc.DType.INT8, "array", shape, shape)
     assert " strides(n0 + 1, " in str(ir.SDFG("f", ("a",), (), {"a": array}, ()))
+
+
+@pytest.mark.parametrize("step", [Unroll((0,)), UnrollAndJam((0,), 64)], ids=["unroll", "jam"])
+def test_unrolling_what_is_long_already_is_refused(step):
+    b = docc.SDFGBuilder("f")
+    a = b.argument("a", docc.DType.INT64, [64, 200])
+    with b.loop("i", 0, 64) as i:
+        for column in range(200):
+            b.assign(a[i, column], column)
+    assert "beyond docc's limit of 10,000 nodes" in step.attempt(Nest(b.finish())).reason
 
 
 def test_a_bad_file_does_not_quote_another_file(tmp_path):

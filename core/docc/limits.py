@@ -53,6 +53,7 @@ NESTING = Limit(400, "levels of nesting")
 C_DEPTH = Limit(1_500, "nested operators and statements")
 RANK = Limit(128, "axes")
 NODES = Limit(500_000, "nodes", "Use loops for what is repeated, or compile it in parts.")
+UNROLLED = Limit(10_000, "nodes")
 OPERANDS = Limit(64, "operands")
 
 # Symbolic expressions.

@@ -18,6 +18,7 @@ import docc
 from docc import files
 from docc.errors import InvalidSDFGError
 from docc.ir.operators import OPERATORS
+from docc.ir.traversal import walk
 from docc.nest import Nest
 from docc.recipe import RecipeError
 from docc.serialization import digest
@@ -33,6 +34,8 @@ from docc_sdk.tensor.einstein import parse_equation
 SAMPLES = Path(__file__).parents[1] / "core" / "samples"
 NUMBERS = [0, 1, 2, 3, 4, 8, 32, -1, 65, 4097, 2**31, 2**53 + 1, 2**63 - 1, -(2**63), 2**64, 9**99]
 ENCODINGS = ["utf-8"] * 4 + ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"]
+#: In nodes. More steps on a larger one would only time the optimizer.
+LARGEST_PROGRAM = 50
 
 
 class Choices:
@@ -223,8 +226,10 @@ def recipe(data):
         loaded = docc.Recipe.loads(data)
         again = docc.Recipe.loads(loaded.dumps().encode())
         assert again == loaded and str(again) == str(loaded)
-        session = Session(Options(verify=True), provided)
-        replay(loaded, Nest(program), session, ["host.simd", "openmp.parallel"])
+        session, nest = Session(Options(verify=True), provided), Nest(program)
+        for step in loaded.steps:
+            if len(list(walk(nest.sdfg.body))) < LARGEST_PROGRAM:
+                nest = replay(docc.Recipe([step]), nest, session, ["host.simd", "openmp.parallel"])
     except RecipeError as error:
         assert str(error)
         return False

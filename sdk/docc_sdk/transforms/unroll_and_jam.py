@@ -15,7 +15,7 @@ from docc_sdk.transforms.editing import (
     require_one_kind_of_error,
     safe_trips,
 )
-from docc_sdk.transforms.unroll import MOST_COPIES
+from docc_sdk.transforms.unroll import MOST_COPIES, require_room
 
 
 @frozen
@@ -42,6 +42,7 @@ class UnrollAndJam(LoopStep):
             raise Refused(f"the factor must be from 2 to {MOST_COPIES}")
         if combined(loop.body).jumps:
             raise Refused(f"loop `{loop.variable}` has a jump")
+        require_room(loop, self.factor)
         require_one_kind_of_error(loop.body)
         if obstacle := parallelism(loop, site.facts, nest.containers, nest.strict).obstacle:
             raise Refused(obstacle)
