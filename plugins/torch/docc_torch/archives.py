@@ -59,7 +59,8 @@ class Archive:
         """For each operator: the module that it is in, its name, and its line of Python."""
         found = []
         for node in self._operators():
-            *_, (module, _) = ("", ""), *node.meta.get("nn_module_stack", {}).values()
+            around = node.meta.get("nn_module_stack", {}).values()
+            module = next((path for path, _ in reversed(around)), "")
             place = location(node)
             source = f"({Path(place.file).name}:{place.line})" if place else ""
             found.append(f"{module} {name_of(node).removeprefix('aten.')} {source}".strip())
@@ -114,7 +115,7 @@ class Archive:
                 if traced.dtype is torch.bfloat16 and value.dtype is torch.float32:
                     value = value.to(traced.dtype)
             values.append(value)
-        keys = [(pytree.SequenceKey(1), pytree.MappingKey(name)) for name in self._given]
+        keys: list[Any] = [(pytree.SequenceKey(1), pytree.MappingKey(name)) for name in self._given]
         try:
             check_inputs(self._program, list(zip(keys, values, strict=True)))
         except ArgumentError as error:

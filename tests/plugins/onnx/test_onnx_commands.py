@@ -115,8 +115,9 @@ def test_a_folder_of_c_builds_with_the_command_in_its_header(cli, tmp_path):
     assert "does not write plain C" in cli("compile dense.onnx -o other -t cuda-sim", status=1)
 
 
-def test_bench_checks_against_onnx_runtime(cli):
-    report = json.loads(cli("bench dense.onnx batch=3 -t none --repeat 2 --json -"))
+def test_bench_checks_against_onnx_runtime(cli, tmp_path):
+    assert "dense.onnx: docc..." in cli("bench dense.onnx batch=3 -t none --repeat 2 --json t.json")
+    report = json.loads((tmp_path / "t.json").read_text())
     measured = report["cases"][0]["contenders"]
     assert [(name, each["status"]) for name, each in measured.items()] == [
         ("onnxruntime", "ok"),

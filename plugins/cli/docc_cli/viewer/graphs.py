@@ -53,7 +53,7 @@ class Graphs:
 
     def _item(self, part: Part) -> Item:
         node = part.node
-        place = self._places.number(node and node.location)
+        place = self._places.number(node.location if node else None)
         item: Item = {"kind": part.kind, "children": [self._item(each) for each in part.children]}
         if part.kind == "flow":
             item["picture"] = self._picture(part)
@@ -67,7 +67,7 @@ class Graphs:
             item["schedules"] = list(zip(levels, part.schedules, strict=True))
         if isinstance(node, Call):
             item.update(function=self._numbers[node.function], text=f"call {node.function}")
-            read = (name for name in node.arrays if name not in node.written)
+            read = [name for name in node.arrays if name not in node.written]
             item["moves"] = _moves(read, node.written)
         elif node and part.kind in ("loop", "map"):
             inside = effects(node)

@@ -34,8 +34,8 @@ def page(compiler: docc.Compiler, study: Study) -> str:
     style, script = own("page.css") + STYLE, own("page.js")
     # With no "<" in it, no text can end the element that holds the data.
     data = json.dumps(_data(compiler, study), separators=(",", ":")).replace("<", "\\u003c")
-    template = jinja2.Template(own("page.html.j2"), autoescape=True, keep_trailing_newline=True)
-    return template.render(
+    templates = jinja2.Environment(autoescape=True, keep_trailing_newline=True)
+    return templates.from_string(own("page.html.j2")).render(
         name=printable(study.name),
         file=printable(study.program.path.name),
         options=study.options,

@@ -39,7 +39,8 @@ def changes(compiler: docc.Compiler, report: Report, *, strict: bool) -> Iterato
         site = nest.find(step.parameters.get("loop", ()))
         result = transformation(step, number, known).attempt(nest)
         after = result if isinstance(result, Nest) else None
-        yield Change(step, site and site.loop, after and _difference(nest.sdfg, after.sdfg))
+        difference = _difference(nest.sdfg, after.sdfg) if after else None
+        yield Change(step, site.loop if site else None, difference)
         nest = after
 
 
