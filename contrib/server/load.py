@@ -151,9 +151,10 @@ def measure(cluster: Cluster, count: int, options: argparse.Namespace) -> None:
             place, sample = store.models.known.place, asked[: min(500, len(times))]
             places = np.vstack([place([b["nests"][0]["features"]], m, "auto") for m, b in sample])
             median, high = 1000 * np.percentile(times, [50, 95])
+            found = recall(vectors, places, answers[: len(places)])
             print(
                 f"  {width} in a query: median {median:.0f} ms, p95 {high:.0f} ms,",
-                f"{rate:.0f} a second, recall {recall(vectors, places, answers[: len(places)]):.3f}",
+                f"{rate:.0f} a second, recall {found:.3f}",
                 flush=True,
             )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -37,8 +38,13 @@ def retrain(store: Store) -> str:
 
 
 def is_held_out(nest: NestRecord) -> bool:
-    """One normal form in five, and always the same: no model of this server has learnt from it."""
-    return zlib.crc32(nest.form.encode()) % 5 == 0
+    """One normal form in five, and none of the seed's: no model in use has learnt from it."""
+    return zlib.crc32(nest.form.encode()) % 5 == 0 and nest.form not in _seed_forms()
+
+
+@cache
+def _seed_forms() -> frozenset[str]:
+    return frozenset(each.form for each in seed_nests())
 
 
 def error(model: Model, nests: Sequence[NestRecord]) -> float:

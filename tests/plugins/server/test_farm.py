@@ -126,7 +126,7 @@ def test_a_job_outlives_its_worker_and_the_database(store, address, cluster, pro
     before = wait_for(lambda: trials(store))
     first.kill()
 
-    second = processes.worker(address, *words)
+    second = processes.worker(address, *words, "--train", "* * * * * */3")
     wait_for(lambda: "queued again" in second.log())
     later = wait_for(lambda: len(found := trials(store)) > len(before) and found)
     cluster.kill()
@@ -139,6 +139,7 @@ def test_a_job_outlives_its_worker_and_the_database(store, address, cluster, pro
     candidates = {json.dumps(each.choices, sort_keys=True) for each in found}
     assert len(candidates) == len(found) == store.records.totals()[1] > len(later)
     assert len(store.jobs.all()) == 1
+    wait_for(lambda: "the model stays" in second.log())
 
 
 def test_what_is_acknowledged_outlives_the_server_and_the_database(

@@ -19,7 +19,7 @@ from docc_tune.learning.transfer import seed_nests
 from docc_tune.store import files
 from docc_tune.store.database import Store as LocalStore
 from docc_tune.store.records import Contents
-from support.serving import HOSTILE, on_postgres, problem
+from support.serving import HOSTILE, on_postgres, on_sqlite, problem
 from support.tuning import MACHINE, nest, trial, verdict
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -140,14 +140,14 @@ def test_the_queue_gives_out_the_most_asked_for_first(store):
 
 def test_a_model_replaces_the_old_one_only_if_it_is_better(store, address, monkeypatch):
     assert "the model stays: 0 kinds" in retraining.retrain(store)
-    nests = [evolve(each, trials=each.winners[:6]) for each in seed_nests()[::3]]
+    nests = [evolve(n, form=n.key, trials=n.winners[:6]) for n in seed_nests()[::3]]
     store.records.add(Contents(tuple(each for each in nests if each.trials)))
     good, trained = store.models.known.model, []
     weights = {name: -each if name == "mean" else each for name, each in good.weights.items()}
     bad = evolve(good, weights=weights)
     monkeypatch.setattr(retraining, "train", lambda nests: trained.extend(nests) or bad)
     assert "the model stays: a new one" in retraining.retrain(store)
-    assert trained and not any(map(retraining.is_held_out, trained))
+    assert trained and not any(map(retraining.is_held_out, (*trained, *seed_nests())))
 
     asked = next(each for each in nests if each.trials)
     before = neighbours(store, asked)
@@ -160,6 +160,14 @@ def test_a_model_replaces_the_old_one_only_if_it_is_better(store, address, monke
     after = neighbours(store, asked)
     assert [e.distance for e in after] == pytest.approx([e.distance for e in before], abs=1e-5)
     assert {each.model for each in after} == {3}
+
+
+@on_sqlite
+def test_training_learns_what_the_seed_does_not_know(store):
+    trials = trial(3.0, jam=2), trial(0.4, fusion="none")
+    nests = (evolve(n, key=f"new {n.key}", form=n.key, trials=trials) for n in seed_nests()[::4])
+    store.records.add(Contents(tuple(nests)))
+    assert "model 2 is in use" in retraining.retrain(store)
 
 
 def test_tables_are_brought_up_to_date_and_newer_ones_are_refused(store, address, monkeypatch):

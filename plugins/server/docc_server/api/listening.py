@@ -11,6 +11,7 @@ from docc.errors import CompileError
 from docc_server.api.app import create_app
 from docc_server.api.gate import Policy, is_loopback
 from docc_server.store.opening import Store
+from docc_tune.blas import one_blas_thread
 
 _log = logging.getLogger("docc.server")
 
@@ -42,4 +43,5 @@ def listen(
     _log.info("serving %s at http%s://%s", store.database.name, "s" * bool(certificate), place)
     if not (certificate or is_loopback(host)):
         _log.warning("without TLS, here or in a proxy, tokens cross the network as they are")
-    uvicorn.Server(config).run([listener])
+    with one_blas_thread():
+        uvicorn.Server(config).run([listener])

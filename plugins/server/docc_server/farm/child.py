@@ -1,4 +1,4 @@
-"""The process of one job. It has limits, a folder of its own, and no way to the database.
+"""The process of one job. It has limits and a folder of its own, and is not told of the database.
 
 It talks to its worker in lines of JSON:
 

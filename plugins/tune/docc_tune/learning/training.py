@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from docc.errors import CompileError
+from docc_tune.blas import one_blas_thread
 from docc_tune.learning.network import Floats, Model, tokens, tower
 from docc_tune.store.records import NestRecord, Trial
 
@@ -26,6 +27,7 @@ def outcome(trial: Trial) -> float:
     return max(math.log(trial.speedup), _FLOOR) if trial.speedup else _FLOOR
 
 
+@one_blas_thread()
 def train(
     nests: Sequence[NestRecord],
     seed: int = 0,

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from docc.choices import Choices
+from docc_tune.blas import one_blas_thread
 from docc_tune.search.process import Floats, GaussianProcess
 from docc_tune.search.space import Points, Space
 
@@ -38,6 +39,7 @@ class BayesianSearch:
         """None stands for a failure."""
         self._seen.append((choices, speedup))
 
+    @one_blas_thread()
     def ask(self, count: int) -> list[Choices]:
         """Fewer, or none, if the space holds little that is new."""
         space = self._space
