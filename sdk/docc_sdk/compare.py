@@ -63,9 +63,9 @@ class Comparison:
     def values(self, what: str, want: Any, got: Any) -> str | None:
         """The first difference between two values, which it calls `what`."""
         if self.widens and isinstance(want, _NUMBERS) and isinstance(got, _NUMBERS):
-            is_rounded = isinstance(got, np.inexact) and type(want) in (bool, int, float)
-            ours = np.asarray(want, got.dtype if is_rounded else None)
-            return replace(self, same_dtypes=False)._arrays(what, ours, np.asarray(got))
+            if isinstance(got, np.inexact) and type(want) in (bool, int, float):
+                want = got.dtype.type(want)
+            return replace(self, same_dtypes=False)._arrays(what, np.asarray(want), np.asarray(got))
         if isinstance(want, _NUMERIC) and isinstance(got, _NUMERIC):
             return self._arrays(what, np.asarray(want), np.asarray(got))
         if isinstance(want, tuple | list) and isinstance(got, tuple | list):

@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import copyreg
 import io
-import marshal
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,7 +18,8 @@ from docc.settings import VERIFY, is_on
 from docc_python.conditions import Conditions
 from docc_python.fingerprints import nested_code
 from docc_python.sources import Observation
-from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.cache import digest
+from docc_sdk.native.records import read_record, write_record
 
 if TYPE_CHECKING:
     from docc.ir import SDFG
@@ -84,15 +83,13 @@ class Variant:
         ticket = self.kernel.ticket
         if ticket is None or self.kernel.is_degraded or not self.conditions.portable:
             return
-        cache, data = Cache(), _pickled(self.sdfg)
+        data = _pickled(self.sdfg)
         record = Record(self.conditions, self.sample, self._origin, dict(ticket), digest(data))
         # If two processes add a record at once, one may be lost, and is then traced again.
         others = [each for each in read_records(key) if not each.describes(self)]
         rows = [(*each.conditions, *each[1:]) for each in [*others, record][-_RECORDS_KEPT:]]
-        with suppress(OSError):  # A full disk costs a later process time, and this one nothing.
-            cache.store(record.sdfg, lambda folder: (folder / "sdfg").write_bytes(data))
-            listing = marshal.dumps(rows)
-            cache.store(key, lambda folder: (folder / "records").write_bytes(listing), replace=True)
+        write_record(record.sdfg, data)
+        write_record(key, rows)
 
 
 class Record(NamedTuple):
@@ -109,7 +106,7 @@ class Record(NamedTuple):
 
     def open(self) -> Variant | None:
         """Load the variant, unless a part of it is gone."""
-        data = _read(self.sdfg, "sdfg")
+        data = read_record(self.sdfg)
         kernel = reopen(self.ticket) if data else None
         if kernel is None:
             return None
@@ -118,16 +115,7 @@ class Record(NamedTuple):
 
 def read_records(key: str) -> list[Record]:
     """The records under a key, the oldest first."""
-    data = _read(key, "records")
-    rows = marshal.loads(data) if data else []
-    return [Record(Conditions(*row[:2]), *row[2:]) for row in rows]
-
-
-def _read(key: str, name: str) -> bytes:
-    with suppress(OSError):  # Another process may remove the entry at any time.
-        if folder := Cache().lookup(key):
-            return (folder / name).read_bytes()
-    return b""
+    return [Record(Conditions(*row[:2]), *row[2:]) for row in read_record(key) or ()]
 
 
 def _moved(origin: Sequence[Span], current: Sequence[Span], place: Location) -> Location:

@@ -379,6 +379,7 @@ class CEmitter(CWriter):
             with self.block("for (;;)"):
                 self.iteration(node)
         else:
+            self.function.iterates = True
             count, done = self.local("count"), self.local("done")
             with self.block("for (;;)"):
                 with self.block(f"for (int {count} = {_WHILE_STRETCH}; {count}; --{count})"):
@@ -387,6 +388,7 @@ class CEmitter(CWriter):
             self._label(done)
 
     def _run(self, loop: For, span: Span, done: str) -> None:
+        self.function.iterates |= not combined(loop.body).has_loops
         schedule = self.schedule(loop)
         if schedule and isinstance(loop, Map):
             schedule.emit(self, loop, span)

@@ -38,6 +38,8 @@ class Function:
     exits: bool = False
     fails: bool = False
     polls: bool = False
+    #: Whether it has an innermost loop of the program.
+    iterates: bool = False
     source_line: tuple[str, int] | None = None
 
     def line(self, text: str) -> None:

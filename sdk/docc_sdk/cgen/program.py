@@ -6,11 +6,8 @@ import ast
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import jinja2
 from attrs import evolve, field, frozen
 
 from docc.errors import Location
@@ -20,6 +17,7 @@ from docc_sdk.cgen.emitter import GUARD_VALUES, CEmitter
 from docc_sdk.cgen.entry import PythonEntry, stored_as
 from docc_sdk.cgen.function import Function, signature
 from docc_sdk.cgen.spelling import c_type, string_literal
+from docc_sdk.cgen.templating import template
 from docc_sdk.cgen.units import CxxUnit, halve
 
 _BASE_FLAGS = (
@@ -62,14 +60,6 @@ class Program(Mapping[str, str]):
         return len(self.files)
 
 
-@cache
-def _template(name: str) -> jinja2.Template:
-    text = (Path(__file__).with_name("templates") / f"{name}.j2").read_text(encoding="utf-8")
-    return jinja2.Environment(
-        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    ).from_string(text)
-
-
 def _print_body(emitter: CEmitter) -> list[str]:
     """Leave the kernel in `emitter.function`, and give the names that it takes."""
     sdfg = emitter.sdfg
@@ -96,7 +86,7 @@ def static_kernel(emitter: CEmitter) -> str:
 
 
 def common_declarations() -> str:
-    return _template("declarations").render(guard_values=GUARD_VALUES, sites=[])
+    return template(__file__, "declarations").render(guard_values=GUARD_VALUES, sites=[])
 
 
 def code_flags(*, strict: bool) -> tuple[str, ...]:
@@ -130,13 +120,13 @@ def generate(emitter: CEmitter) -> Program:
     entry_text = entry.text(name, result if sites else None)
     helpers = emitter.snippets.needed_by("".join(emitter.functions + exported))
     halves = halve([*emitter.functions, defined], emitter.separable, sum(map(len, helpers)) // 2)
-    declarations = _template("declarations").render(
+    declarations = template(__file__, "declarations").render(
         guard_values=GUARD_VALUES, sites=sites, result=result, release=release
     )
     common = code_flags(strict=emitter.session.options.strict)
     flags = (*common, *emitter.flags)
     libraries = tuple(word for words in emitter.libraries for word in words)
-    source = _template("source").render(
+    source = template(__file__, "source").render(
         name=name,
         flags=_in_comment([*flags, *libraries, "-lm"]),
         declarations=declarations,
@@ -147,7 +137,7 @@ def generate(emitter: CEmitter) -> Program:
         entry_helpers=[h for h in emitter.snippets.needed_by(entry_text) if h not in helpers],
         entry=entry_text,
     )
-    header = _template("header").render(
+    header = template(__file__, "header").render(
         name=name,
         declarations=declarations,
         prototype=head(frozenset()),
@@ -178,7 +168,7 @@ def generate(emitter: CEmitter) -> Program:
 
 def _cxx_source(emitter: CEmitter, unit: CxxUnit, functions: list[str], declarations: str) -> str:
     words = set(re.findall(r"\w+", "".join(functions))) - {"defined"}
-    return _template("cxx").render(
+    return template(__file__, "cxx").render(
         name=emitter.kernel_name,
         flags=_in_comment(unit.flags),
         header=unit.header.name,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from docc_sdk.cgen import CxxUnit, Program
 from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.places import core_count
 from docc_sdk.native.toolchain import Toolchain, find_cxx_toolchain, find_toolchain
 
 __all__ = ["Build"]
@@ -47,7 +47,7 @@ class Build:
         from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
 
         objects = [folder / f"{number}.o" for number in range(len(jobs))]
-        with ThreadPoolExecutor(_cores()) as pool:
+        with ThreadPoolExecutor(core_count()) as pool:
             list(pool.map(lambda job, output: job(output), jobs, objects))
         self._c.build(objects, library, self._flags, program.libraries)
         for each in objects:
@@ -59,7 +59,7 @@ class Build:
             partial(self._compile_unit, source.with_name(name), unit, flags)
             for name, (unit, flags) in self._units.items()
         ]
-        for halves in (1, 2) if self._program.has_halves and _cores() > 1 else (3,):
+        for halves in (1, 2) if self._program.has_halves and core_count() > 1 else (3,):
             jobs.append(partial(self._c.compile, source, [*self._flags, f"-DDOCC_HALVES={halves}"]))
         return jobs
 
@@ -82,9 +82,3 @@ class Build:
         if self._cxx.is_clang:
             return ["-include-pch", str(folder / f"{name}.gch")]
         return ["-include", str(folder / name)]
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

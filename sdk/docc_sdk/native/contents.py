@@ -8,12 +8,12 @@ import os
 import stat
 import time
 import weakref
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from docc.errors import CompileError
-from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.cache import digest
+from docc_sdk.native.records import read_record, write_record
 
 __all__ = ["Contents", "release_pages"]
 
@@ -64,17 +64,15 @@ class _Mapped(Contents):
         seen = self._status
         stamp = seen.st_dev, seen.st_ino, seen.st_size, seen.st_mtime_ns, seen.st_ctime_ns
         key = digest("contents", repr(stamp))
-        if folder := Cache().lookup(key):
-            with suppress(OSError):
-                return (folder / "digest").read_text()
+        if known := read_record(key):
+            return str(known)
         is_settled = time.time_ns() - seen.st_ctime_ns > _COARSEST_CLOCK
         state = hashlib.sha256()
         for start in range(0, seen.st_size, _PIECE):
             state.update(os.pread(self._descriptor, _PIECE, start))
         found = state.hexdigest()
         if is_settled:
-            with suppress(OSError):
-                Cache().store(key, lambda folder: (folder / "digest").write_text(found))
+            write_record(key, found)
         return found
 
     def check(self) -> None:

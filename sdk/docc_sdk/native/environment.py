@@ -18,7 +18,7 @@ import numpy as np
 
 from docc.settings import FATAL, TOLERANCE, VERIFY
 from docc_sdk.native.cache import digest
-from docc_sdk.native.places import store_path, thread_count
+from docc_sdk.native.places import processor, store_path, thread_count
 
 __all__ = ["environment"]
 
@@ -26,9 +26,6 @@ _TOOLCHAIN_SETTINGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "L
 _WITHOUT_EFFECT = {"DOCC_CACHE_DIR", "DOCC_CACHE_SIZE", "DOCC_TARGET", "DOCC_TOKEN"}
 _WITHOUT_EFFECT |= {FATAL, TOLERANCE, VERIFY}
 _COMPILER = re.compile(r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)?")
-_PROCESSOR_FACTS = re.compile(
-    r"^(?:vendor_id|cpu family|model|model name|cache size|flags|Features|CPU \w+|isa)\s*:.*", re.M
-)
 
 
 def environment() -> str:
@@ -58,7 +55,7 @@ def _compilers(folder: str) -> list[Path]:
 @cache
 def _installation() -> str:
     """The machine, the versions of all distributions, and the files of docc and its plugins."""
-    parts = [sys.version, np.__version__, os.uname().machine, str(os.cpu_count()), _processor()]
+    parts = [sys.version, np.__version__, os.uname().machine, str(os.cpu_count()), processor()]
     packages = {"docc", "docc_sdk"}
     for folder in dict.fromkeys(sys.path):
         for name in _listing(folder or os.curdir):
@@ -79,12 +76,6 @@ def _plugins(entry_points: Path) -> str:
     with suppress(OSError):
         return entry_points.read_text(errors="replace").partition("[docc]")[2].partition("\n[")[0]
     return ""
-
-
-def _processor() -> str:
-    with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as stream:
-        return repr(_PROCESSOR_FACTS.findall(stream.read(8192).partition("\n\n")[0]))
-    return os.uname().nodename
 
 
 def _listing(folder: str) -> list[str]:

@@ -1,12 +1,21 @@
-"""Where the user's tuned recipes are kept. A warm start imports this, so it stays light."""
+"""Where code is built: the processor, its cores, and the user's store of tuned recipes.
+
+A warm start imports this, so it stays light.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-__all__ = ["store_path", "thread_count"]
+__all__ = ["core_count", "processor", "store_path", "thread_count"]
+
+_FACTS = re.compile(
+    r"^(?:vendor_id|cpu family|model|model name|cache size|flags|Features|CPU \w+|isa)\s*:.*", re.M
+)
 
 
 def store_path() -> Path:
@@ -25,4 +34,19 @@ def thread_count() -> int:
     with suppress(ValueError):
         if (count := int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0])) > 0:
             return count
-    return len(os.sched_getaffinity(0))
+    return core_count()
+
+
+def core_count() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def processor() -> str:
+    """Text that differs between processors for which ``-march=native`` or a schedule differs."""
+    with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as stream:
+        return repr(_FACTS.findall(stream.read(8192).partition("\n\n")[0]))
+    return os.uname().nodename

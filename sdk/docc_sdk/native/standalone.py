@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 from attrs import evolve
 
 from docc.errors import CompileError, ToolchainError
@@ -22,6 +21,7 @@ from docc.symbolic import symbol
 from docc_sdk.cgen import CEmitter, Program, c_type, generate
 from docc_sdk.cgen.expressions import ExpressionPrinter
 from docc_sdk.cgen.spelling import Names, string_literal
+from docc_sdk.cgen.templating import template
 from docc_sdk.native import weights
 from docc_sdk.native.cache import BULK, digest
 from docc_sdk.native.loader import NativeKernel
@@ -104,8 +104,9 @@ def write_standalone(
     }
     built = source.partition("#ifdef DOCC_PYTHON")[0]
     needed = emitter.snippets.needed_by("\n".join(test for test, _ in checks))
-    entry = _rendered("standalone.c", helpers=[h for h in needed if h not in built], **facts)
-    header.write_text(_rendered("standalone.h", **facts), encoding="utf-8")
+    helpers = [each for each in needed if each not in built]
+    entry = template(__file__, "standalone.c").render(facts, helpers=helpers)
+    header.write_text(template(__file__, "standalone.h").render(facts), encoding="utf-8")
     if is_archived:
         _archive(backend, code.name, source + entry, header, flags, archive)
     if not library:
@@ -200,11 +201,3 @@ def _outputs(emitter: CEmitter, hints: Sequence[str]) -> Iterator[dict[str, Any]
             "rank": rank,
             "has_strides": any(each.strides != dense_strides(each.shape) for each in arrays),
         }
-
-
-def _rendered(name: str, /, **facts: Any) -> str:
-    text = (Path(__file__).with_name("templates") / f"{name}.j2").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    )
-    return environment.from_string(text).render(**facts)

@@ -8,27 +8,24 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from docc.errors import BuildError, ToolchainError
-from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.cache import digest
+from docc_sdk.native.places import processor
 from docc_sdk.native.programs import installed_compilers, is_docc
+from docc_sdk.native.records import read_record, write_record
 
-__all__ = ["Toolchain", "find_cxx_toolchain", "find_toolchain", "processor"]
+__all__ = ["Toolchain", "find_cxx_toolchain", "find_toolchain"]
 
 _VARIABLES = {"C": "CC", "C++": "CXX"}
 _INSTALL = {
     "C": "Install gcc or clang (on Debian: apt install gcc), or name a C compiler in CC.",
     "C++": "Install g++ or clang (on Debian: apt install g++), or name a C++ compiler in CXX.",
 }
-_PROCESSOR_FACTS = re.compile(
-    r"^(?:vendor_id|cpu family|model|model name|flags|Features|CPU \w+|isa)\s*:.*", re.MULTILINE
-)
 _SHOWN_LINES = 20
 
 _answers: dict[str, str] = {}
@@ -130,14 +127,10 @@ class Toolchain:
     def _remembered(self, question: str, ask: Callable[[], str]) -> str:
         key = digest("toolchain", self.identity, question)
         if key not in _answers:
-            with suppress(OSError):
-                if folder := Cache().lookup(key):
-                    _answers[key] = (folder / "answer").read_text(encoding="utf-8")
-        if key not in _answers:
-            answer = _answers[key] = ask()
-            if answer:
-                with suppress(OSError):
-                    Cache().store(key, lambda to: (to / "answer").write_bytes(answer.encode()))
+            answer = read_record(key)
+            if answer is None and (answer := ask()):
+                write_record(key, answer)
+            _answers[key] = answer
         return _answers[key]
 
     def _run(self, arguments: list[str], *, text: str = "", folder: Path | None = None) -> str:
@@ -211,14 +204,6 @@ def _toolchain(words: list[str], language: Literal["C", "C++"]) -> Toolchain:
 
 def _stamp(files: Iterable[Path]) -> str:
     return repr([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)])
-
-
-@cache
-def processor() -> str:
-    """Text that differs between processors for which ``-march=native`` differs."""
-    with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as stream:
-        return repr(_PROCESSOR_FACTS.findall(stream.read(8192).partition("\n\n")[0]))
-    return os.uname().nodename
 
 
 def _words(variable: str) -> list[str]:

@@ -135,9 +135,13 @@ def test_an_edited_plugin(project):
         assert [project.run(), project.run()] == ["4.0 cold", "4.0 warm"]
 
 
-@pytest.mark.parametrize("pattern", ["*.so", "records", "sdfg"])
-def test_a_damaged_cache_is_rebuilt(project, pattern):
-    files = list((project.folder / "cache").rglob(pattern))
+@pytest.mark.parametrize(
+    "pattern, mark",
+    [("*.so", b""), ("record", b"loader"), ("record", b"SDFG")],
+    ids=["library", "variants", "sdfg"],
+)
+def test_a_damaged_cache_is_rebuilt(project, pattern, mark):
+    files = [f for f in (project.folder / "cache").rglob(pattern) if mark in f.read_bytes()]
     assert files
     for file in files:
         file.write_bytes(file.read_bytes()[:40])

@@ -39,6 +39,14 @@ typedef struct docc_buffer {
 #define docc_once __attribute__((noinline, optimize("O0")))
 #endif
 
+//: long
+/* For thousands of lines with no inner loop: gcc's time at -O3 grows with their square. */
+#ifdef __clang__
+#define docc_long __attribute__((noinline))
+#else
+#define docc_long __attribute__((noinline, optimize("O1")))
+#endif
+
 //: release
 docc_plain static void docc_release(docc_status *status, docc_buffer **slot) {
     docc_buffer *buffer = *slot;
