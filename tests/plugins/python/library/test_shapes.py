@@ -47,6 +47,7 @@ def test_patterns():
         np.meshgrid(u, k), np.meshgrid(u, v, k, indexing="ij", sparse=True), np.indices((2, n))
         np.fromfunction(lambda i, j: i * n + j, (n, 4), dtype=np.int32), np.vander(k, 2, True)
         np.logspace(0, x, 5), np.geomspace(1, 1000, 4), np.geomspace(-x, -9, n, endpoint=False)
+        np.geomspace(w, 9, 3), np.concatenate((f, x), axis=None), np.append(f, x)
         np.linspace(u, 1, 4), np.linspace([0, 1], m[:, :2], n, False, True)
         np.hanning(8), np.hamming(n), np.blackman(1), np.bartlett(6), np.hanning(0)
     """)

@@ -52,7 +52,7 @@ def test_sets():
         np.unique(km, True, True, True), np.unique(holes, return_counts=True), np.unique(empty)
         np.isin(km, k), np.isin(k, [1, 3], invert=True), np.isin(holes, holes), np.isin(v, empty)
         np.unique(km % 2, True, True, True, 1), np.unique(t > 0.5, axis=0)
-        np.union1d(k, km), np.intersect1d(k, km), np.setdiff1d(km, k)
+        np.union1d(k, km), np.union1d(f, n), np.intersect1d(k, km), np.setdiff1d(km, k)
     """)
 
 

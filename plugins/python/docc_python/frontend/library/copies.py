@@ -178,7 +178,7 @@ def _pad(
 
 @implements(np.append)
 def _append(b: Context, arr: Value, values: Value, axis: Value = None) -> Value:
-    return joined(b, [arr, values], axis)
+    return joined(b, [as_tensor(b, arr), as_tensor(b, values)], axis)
 
 
 def _line(b: Context, arr: Value, axis: Value) -> tuple[Tensor, int]:

@@ -173,7 +173,10 @@ def joined(b: Context, arrays: Value, axis: Value = 0, *, dtype: Value = None) -
     if not parts[0].ndim:
         raise Raises("ValueError", "zero-dimensional arrays cannot be concatenated")
     along = 0 if axis is None else as_axis(b, axis, parts[0].ndim)
-    return concatenate(b, parts, along, as_dtype(b, dtype, result_type(*parts)))
+    # Here, unlike in np.append and np.hstack, a Python number takes the type of the arrays.
+    given = arrays if isinstance(arrays, tuple | list) else parts
+    typed = (each if is_weak(each) else part for each, part in zip(given, parts, strict=True))
+    return concatenate(b, parts, along, as_dtype(b, dtype, result_type(*typed)))
 
 
 @implements(np.stack)

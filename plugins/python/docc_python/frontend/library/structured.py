@@ -168,7 +168,7 @@ def _logspace(
 def _geomspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, dtype: Any = None
 ) -> Any:
-    if start == 0 or stop == 0:
+    if np.any(start == 0) or np.any(stop == 0):
         raise ValueError("Geometric sequence cannot include zero")
     first, last = start * np.float64(1), stop * np.float64(1)
     sign = np.sign(first)
