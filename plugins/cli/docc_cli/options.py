@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -34,7 +35,7 @@ target_option = click.option(
     help="What to compile for; `docc plugins` lists the targets.",
 )
 
-strict_option = click.option(
+_strict_option = click.option(
     "--strict", is_flag=True, help="Neither reorder sums of floats nor fuse multiply-adds."
 )
 
@@ -44,7 +45,7 @@ recipe_option = click.option(
     help="Apply the steps in this JSON file instead of those of the default scheduler.",
 )
 
-cflags_option = click.option(
+_cflags_option = click.option(
     "--cflags",
     default="",
     metavar="FLAGS",
@@ -55,11 +56,24 @@ small_option = click.option(
     "--small", is_flag=True, help="Use the small inputs: a quick check, not a measurement."
 )
 
-#: For commands that take `PROGRAM [ARGUMENTS]...`, where -1.5 is an argument and not an option.
-PROGRAM_SETTINGS = {"ignore_unknown_options": True}
-
 PROGRAM_HELP = """PROGRAM is FILE.py:FUNCTION, FILE.c:FUNCTION, an SDFG in a .json file, or any file
 that an installed front end reads. Each of the ARGUMENTS is a number, a .npy file, a random array
 such as 'float64[100,200]', or a typed scalar such as 'float32(0.5)'. With none, a Python function
 gets those that FUNCTION_inputs() returns. A .onnx or .pt2 model also takes INPUT=ARGUMENT and .npz
 files of inputs by name, and ONNX takes DIMENSION=NUMBER. Inputs that are left out are made up."""
+
+
+def program_command(name: str, text: str) -> Callable[[Callable[..., None]], click.Command]:
+    """A command that gets the compiler, `program`, `arguments`, `target`, `strict` and `cflags`."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        settings = {"ignore_unknown_options": True}  # So -1.5 is an argument.
+        command = click.command(name, help=text, context_settings=settings)(
+            click.pass_obj(function)
+        )
+        arguments = click.argument("program"), click.argument("arguments", nargs=-1)
+        for add in (*arguments, target_option, _strict_option, _cflags_option):
+            add(command)
+        return command
+
+    return decorate

@@ -10,14 +10,7 @@ import click
 
 import docc
 from docc_cli.destinations import STANDARD_OUTPUT, check_destination, write
-from docc_cli.options import (
-    PROGRAM_HELP,
-    PROGRAM_SETTINGS,
-    cflags_option,
-    recipe_option,
-    strict_option,
-    target_option,
-)
+from docc_cli.options import PROGRAM_HELP, program_command, recipe_option
 from docc_cli.progress import working
 
 if TYPE_CHECKING:
@@ -48,9 +41,7 @@ Examples:
 """
 
 
-@click.command("compile", help=_HELP, context_settings=PROGRAM_SETTINGS)
-@click.argument("program")
-@click.argument("arguments", nargs=-1)
+@program_command("compile", _HELP)
 @click.option(
     "-o",
     "--output",
@@ -66,11 +57,7 @@ Examples:
     "[default: library for .so, json for .json, text for .txt, otherwise source]",
 )
 @click.option("--optimized", is_flag=True, help="Write the SDFG as the target's passes leave it.")
-@target_option
-@strict_option
 @recipe_option
-@cflags_option
-@click.pass_obj
 def command(
     compiler: docc.Compiler,
     *,

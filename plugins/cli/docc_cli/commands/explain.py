@@ -9,14 +9,7 @@ import click
 import docc
 from docc.session import Remark
 from docc_cli.destinations import check_destination, write
-from docc_cli.options import (
-    PROGRAM_HELP,
-    PROGRAM_SETTINGS,
-    cflags_option,
-    recipe_option,
-    strict_option,
-    target_option,
-)
+from docc_cli.options import PROGRAM_HELP, program_command, recipe_option
 from docc_cli.progress import working
 from docc_cli.sources import source_lines
 
@@ -36,9 +29,7 @@ Examples:
 """
 
 
-@click.command("explain", help=_HELP, context_settings=PROGRAM_SETTINGS)
-@click.argument("program")
-@click.argument("arguments", nargs=-1)
+@program_command("explain", _HELP)
 @click.option("--steps", is_flag=True, help="Also list the transformations that were applied.")
 @click.option("--loops", is_flag=True, help="Also list the loops by role, before and after them.")
 @click.option("--timings", is_flag=True, help="Also show the time that each pass took.")
@@ -47,11 +38,7 @@ Examples:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the transformations to this JSON file, for --recipe.",
 )
-@target_option
-@strict_option
 @recipe_option
-@cflags_option
-@click.pass_obj
 def command(
     compiler: docc.Compiler,
     *,

@@ -9,14 +9,7 @@ import click
 import docc
 from docc_cli.destinations import check_destination
 from docc_cli.errors import InputError
-from docc_cli.options import (
-    PROGRAM_HELP,
-    PROGRAM_SETTINGS,
-    cflags_option,
-    recipe_option,
-    strict_option,
-    target_option,
-)
+from docc_cli.options import PROGRAM_HELP, program_command, recipe_option
 from docc_cli.progress import working
 
 _HELP = f"""Compile a program, call it and print the results.
@@ -34,9 +27,7 @@ Examples:
 """
 
 
-@click.command("run", help=_HELP, context_settings=PROGRAM_SETTINGS)
-@click.argument("program")
-@click.argument("arguments", nargs=-1)
+@program_command("run", _HELP)
 @click.option(
     "-o",
     "--output",
@@ -55,11 +46,7 @@ Examples:
     type=click.Path(file_okay=False, path_type=Path),
     help="Write each region with its arguments to this folder. Each file is a PROGRAM of its own.",
 )
-@target_option
-@strict_option
 @recipe_option
-@cflags_option
-@click.pass_obj
 def command(
     compiler: docc.Compiler,
     *,

@@ -8,13 +8,7 @@ import click
 import docc
 from docc_cli.destinations import check_destination
 from docc_cli.errors import INTERRUPTED
-from docc_cli.options import (
-    PROGRAM_HELP,
-    PROGRAM_SETTINGS,
-    cflags_option,
-    strict_option,
-    target_option,
-)
+from docc_cli.options import PROGRAM_HELP, program_command
 
 _HELP = f"""Search for a faster recipe, hottest region first, and keep it in the store.
 
@@ -34,9 +28,7 @@ Examples:
 """
 
 
-@click.command("tune", help=_HELP, context_settings=PROGRAM_SETTINGS)
-@click.argument("program")
-@click.argument("arguments", nargs=-1)
+@program_command("tune", _HELP)
 @click.option(
     "--budget",
     type=click.FloatRange(0, 1e7, min_open=True),
@@ -52,10 +44,6 @@ Examples:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the recipe of the hottest kernel to this JSON file too.",
 )
-@target_option
-@strict_option
-@cflags_option
-@click.pass_obj
 def command(
     compiler: docc.Compiler,
     *,

@@ -7,14 +7,7 @@ import click
 import docc
 from docc.limits import deep_stack
 from docc_cli.destinations import STANDARD_OUTPUT, check_destination, write
-from docc_cli.options import (
-    PROGRAM_HELP,
-    PROGRAM_SETTINGS,
-    cflags_option,
-    recipe_option,
-    strict_option,
-    target_option,
-)
+from docc_cli.options import PROGRAM_HELP, program_command, recipe_option
 from docc_cli.progress import working
 
 _BY_SUFFIX = {".html": "html", ".htm": "html", ".svg": "svg", ".dot": "dot", ".gv": "dot"}
@@ -37,9 +30,7 @@ Examples:
 """
 
 
-@click.command("view", help=_HELP, context_settings=PROGRAM_SETTINGS)
-@click.argument("program")
-@click.argument("arguments", nargs=-1)
+@program_command("view", _HELP)
 @click.option(
     "-o",
     "--output",
@@ -54,11 +45,7 @@ Examples:
 @click.option("--profile", is_flag=True, help="Run the program once, and show each region's time.")
 @click.option("--optimized", is_flag=True, help="For SVG and DOT: draw the optimized SDFG.")
 @click.option("--open", "opens", is_flag=True, help="Show the file in a browser.")
-@target_option
-@strict_option
 @recipe_option
-@cflags_option
-@click.pass_obj
 @deep_stack("the program")
 def command(
     compiler: docc.Compiler,
