@@ -59,10 +59,12 @@ def advised(monkeypatch):
     monkeypatch.setattr(Experience, "advise", lambda *_: list(ADVICE))
 
 
-def test_a_winner_is_reported_kept_and_used_for_its_sizes_and_machine(monkeypatch):
+def test_a_winner_is_reported_kept_and_used_for_its_sizes_and_machine(monkeypatch, capsys):
     function, (a, b) = native(fast_if_tiled, [tiled(7)]), blur_inputs()
     monkeypatch.setattr(BayesianSearch, "ask", lambda *_: [])  # It ends by itself, under any load.
+    monkeypatch.setattr("docc_tune.progress._PAUSE", 0)
     report = docc.tune(function, a, b, budget=250)
+    assert "/250 s blur" in capsys.readouterr().err
     assert not b.any() and report.speedup > 1.5 and "tile" in str(report)
     later = native(fast_if_tiled)
     for each in (function, later, native(fast_if_tiled, recipe=report.recipe)):
