@@ -33,6 +33,8 @@ _BASE_FLAGS = (
 _STRICT_FLAGS = ("-ffp-contract=off", "-DDOCC_SCALAR_MATH")
 #: With these, the C compiler can link the objects.
 _CXX_FLAGS = ("-std=c++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics")
+#: With more lines, and its loops all in other functions, a kernel is optimized less.
+_LONG_KERNEL = 1000
 
 
 @frozen(eq=False)
@@ -110,8 +112,11 @@ def generate(emitter: CEmitter) -> Program:
 
     start = ["docc_result->site = -1;"] * bool(sites)
     end = list(emitter.cleanups)
-    # A kernel with functions only calls them, and may take thousands of arguments.
-    attributes = "docc_once" if sdfg.functions else "__attribute__((noinline))"
+    attributes = "__attribute__((noinline))"
+    if sdfg.functions:  # The kernel only calls them, and may take thousands of arguments.
+        attributes = "docc_once"
+    elif len(kernel.lines) > _LONG_KERNEL and not kernel.iterates:
+        attributes = "docc_long"
     defined = emitter.finish(kernel, f"{attributes} {head(restricted)}", start, end)
     exported = [defined]
     if sites:

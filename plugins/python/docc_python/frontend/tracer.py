@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
+from docc.collecting import seldom_collecting
 from docc.errors import CompileError, InternalError, Location
 from docc.failures import cause_of, is_fault
 from docc.limits import deep_stack
@@ -44,6 +45,7 @@ class _Tracer(Context):
 
 
 @deep_stack("the function")
+@seldom_collecting()
 def trace(
     function: FunctionType,
     arguments: Mapping[str, Any],

@@ -34,6 +34,8 @@ _RECOMPUTED = 48
 _PARTNERS, _LARGEST_BODY = 6, 600
 #: How many loops away a step looks for others, so that a long program costs no more for each.
 _REACH = 32
+#: A loop takes in no more once it goes through so many arrays that other code uses too.
+_MOST_STREAMS = 48
 _LONGEST_SHIFT = 3
 #: Fusion makes nests perfect, and their new order lets more of them fuse.
 _ROUNDS = 3
@@ -167,6 +169,8 @@ def fuse_next(plan: Plan, role: LoopRole) -> bool:
     stores = Counter(each.container for each in accesses(first.body) if each.is_write)
     if fusion in ("cut", "none") or max(stores.values(), default=0) >= _MOST_STORES:
         return False
+    if partners and _streams(plan, site) >= _MOST_STREAMS:
+        return False
     for distance, other in enumerate(partners, 1):
         second = other.loop
         if not _share_data(first, second) or body_cost([first, second]) > _LARGEST_BODY:
@@ -186,6 +190,12 @@ def fuse_next(plan: Plan, role: LoopRole) -> bool:
         if plan.take(Fuse(role, distance, parallel=True), f"is fused with the loop{line}"):
             return True
     return fusion == "all" and _fuse_anyway(plan, role, partners[0])
+
+
+def _streams(plan: Plan, site: Site) -> int:
+    uses, containers = plan.nest.uses(site), plan.nest.containers
+    shared = (name for name in effects(site.loop).containers if uses.count(name) > 1)
+    return sum(bool(containers[name].shape) for name in shared)
 
 
 def _fuse_anyway(plan: Plan, role: LoopRole, other: Site) -> bool:
