@@ -64,7 +64,7 @@ class Comparison:
         """The first difference between two values, which it calls `what`."""
         if self.widens and isinstance(want, _NUMBERS) and isinstance(got, _NUMBERS):
             if isinstance(got, np.inexact) and type(want) in (bool, int, float):
-                want = got.dtype.type(want)
+                want = np.asarray(want, got.dtype)
             return replace(self, same_dtypes=False)._arrays(what, np.asarray(want), np.asarray(got))
         if isinstance(want, _NUMERIC) and isinstance(got, _NUMERIC):
             return self._arrays(what, np.asarray(want), np.asarray(got))
