@@ -357,7 +357,10 @@ def torch_mlp(random, count):
     for _ in range(count):
         yield nn.Linear(32, 32)
         yield random.choice([nn.ReLU, nn.Tanh, nn.Sigmoid, nn.SiLU])()
-        yield nn.LayerNorm(32)
+        norm = nn.LayerNorm(32)
+        nn.init.uniform_(norm.weight, -0.3, 0.3)  # With ones, a rounding error would keep growing.
+        nn.init.uniform_(norm.bias, -0.3, 0.3)
+        yield norm
 
 
 def torch_program(shape, count, folder):
