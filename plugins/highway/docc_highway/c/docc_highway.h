@@ -4,8 +4,9 @@
 
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_IS_DEBUG_BUILD 0
-/* The lanes are counted while compiling, so vectors of a scalable size cannot serve. */
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+/* The lanes are counted while compiling, so vectors of a scalable size cannot serve.
+   For AVX3_DL, Highway 1.0.3 narrows integers wrongly: it swaps the operands of a permutation. */
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_AVX3_DL)
 
 #include <hwy/highway.h>
 
