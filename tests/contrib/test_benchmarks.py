@@ -17,7 +17,7 @@ def call(function, arguments):
     return Effects(function(*arguments), arguments)
 
 
-@pytest.mark.parametrize("path", share(KERNELS, 2), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", share(KERNELS, 4), ids=lambda path: path.stem)
 def test_kernel_matches_numpy(path):
     names = runpy.run_path(str(path))
     function, inputs = names[path.stem], names[f"{path.stem}_inputs"]

@@ -9,13 +9,14 @@ import pytest
 import docc
 from docc_sdk.compare import Comparison, Effects
 from docc_tune.learning.transfer import seed_nests
+from support.shares import share
 
 CONTRIB = Path(__file__).parents[2] / "contrib"
 NESTS = runpy.run_path(str(CONTRIB / "tuning" / "nests.py"))
 SMALL = 3
 
 
-@pytest.mark.parametrize("family", NESTS["FAMILIES"])
+@pytest.mark.parametrize("family", share(NESTS["FAMILIES"], 4))
 def test_a_nest_of_each_family_matches_python(family, tmp_path):
     function, arguments = NESTS["generate"](family, SMALL, tmp_path)
     own = copy.deepcopy(arguments)

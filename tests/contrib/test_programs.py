@@ -15,7 +15,7 @@ def test_programs_are_found():
     assert len(PROGRAMS) >= 20
 
 
-@pytest.mark.parametrize("path", share(PROGRAMS, 2), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", share(PROGRAMS, 4), ids=lambda path: path.stem)
 def test_program(path):
     names = runpy.run_path(str(path))
     fn, args = names[path.stem], names[f"{path.stem}_inputs"](small=True)

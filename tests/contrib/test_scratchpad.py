@@ -21,7 +21,7 @@ SOURCES = sorted(path for path in PACKAGE.glob("*/*") if path.suffix in (".py", 
 PAGE = (ROOT / "docs" / "writing-a-backend.md").read_text(encoding="utf-8")
 
 # Each case costs a build, so all of them run only on request.
-test_conformance = conformance("scratchpad", complete=True, cases=share(CASES, 5))
+test_conformance = conformance("scratchpad", complete=True, cases=share(CASES, 7))
 
 
 class WithGroups(Scratchpad):

@@ -62,7 +62,8 @@ def main():
         wheels = Wheels(clone, scratch)
         shutil.rmtree(clone)
 
-        run(suite / "docc", "demo", cwd=elsewhere)
+        size = [] if os.environ.get("DOCC_TEST_ALL") else ["--small"]
+        run(suite / "docc", "demo", *size, cwd=elsewhere)
         run(suite / "docc", "db", "export", "--seed", "seed.jsonl", cwd=elsewhere)
         (elsewhere / "fill.c").write_text(PROGRAM)
         run(suite / "docc", "tune", "fill.c", "--budget", "6", cwd=elsewhere)

@@ -3,13 +3,12 @@
 import math
 
 import numpy as np
-import pytest
 
 from docc import DType, SDFGBuilder
 from docc.ir import cast, const, op, symbolic
 from docc.ir.operators import OPERATORS, result_type
 from docc.symbolic import maximum, minimum, select
-from support.backend import SIMD, build, each_compiler, mapped
+from support.backend import SIMD, build, compilers_in_turn, each_compiler, mapped
 
 DTYPES = [dtype for dtype in DType if dtype is not DType.BFLOAT16]
 UFUNCS = {
@@ -86,8 +85,7 @@ def applicable(dtype):
                 pass
 
 
-@each_compiler
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@compilers_in_turn("dtype", DTYPES)
 def test_operators_and_casts_are_numpys(dtype, cc):
     x, y = (each.ravel() for each in np.meshgrid(values(dtype), values(dtype)))
     b = SDFGBuilder("operators")
@@ -130,8 +128,7 @@ def test_operators_and_casts_are_numpys(dtype, cc):
             assert (np.signbit(actual[zero]) == np.signbit(expected[zero])).all(), label
 
 
-@each_compiler
-@pytest.mark.parametrize("name", ["float32", "float64"])
+@compilers_in_turn("name", ["float32", "float64"])
 def test_remainders_and_complex_exponentials_at_their_edges(name, cc):
     b = SDFGBuilder("edges")
     n = b.symbol("n")

@@ -5,12 +5,10 @@ import re
 import shlex
 import subprocess
 
-import pytest
-
 from docc import DType, SDFGBuilder
 from docc.ir import Allocate, Bind, Break, Container, Continue, Library, View, symbolic
 from docc.symbolic import equal, symbol
-from support.backend import SIMD, THREADS, build, each_compiler, mapped
+from support.backend import SIMD, THREADS, build, compilers_in_turn, mapped
 
 F = DType.FLOAT64
 
@@ -89,8 +87,7 @@ def expected(steps):
     return f"{u[-1]} of {len(u)}, argument {-1 if steps else 0}, sum {total:g}"
 
 
-@each_compiler
-@pytest.mark.parametrize("target", ["host", "openmp"])
+@compilers_in_turn("target", ["host", "openmp"])
 def test_no_path_leaks_or_is_undefined(tmp_path, cc, target):
     kernel = build(growing(), cc, target)
     for name, text in {**kernel.files, "main.c": DRIVER}.items():

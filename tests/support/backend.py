@@ -14,18 +14,24 @@ from docc.compiler import default_compiler
 from docc.ir import Map, Reduction, Schedule
 from docc_sdk.native.target import NativeTarget
 from docc_sdk.pipeline.lowering import ExpandLibraries
+from support.shares import in_turn
 
 CLANG = shutil.which("clang") or shutil.which("clang-19")
 SIMD = Schedule("host.simd")
 THREADS = Schedule("openmp.parallel", (("force", 1),))
 
-each_compiler = pytest.mark.parametrize(
-    "cc",
-    [
-        "gcc",
-        pytest.param(CLANG, id="clang", marks=pytest.mark.skipif(not CLANG, reason="no clang")),
-    ],
-)
+_COMPILERS = [
+    pytest.param("gcc", id="gcc"),
+    pytest.param(CLANG, id="clang", marks=pytest.mark.skipif(not CLANG, reason="no clang")),
+]
+
+each_compiler = pytest.mark.parametrize("cc", _COMPILERS)
+
+
+def compilers_in_turn(name, cases):
+    pairs = in_turn(cases, _COMPILERS)
+    values = [pytest.param(x, *cc.values, id=f"{x}-{cc.id}", marks=cc.marks) for x, cc in pairs]
+    return pytest.mark.parametrize((name, "cc"), values)
 
 
 class Verbatim(NativeTarget):

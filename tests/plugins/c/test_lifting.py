@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.backend import each_compiler
+from support.backend import compilers_in_turn
 from support.c_driver import Project
 from support.c_programs.referee import compare_seed
 from support.shares import share
@@ -16,8 +16,7 @@ from support.shares import share
 PROGRAMS = Path(__file__).with_name("programs")
 
 
-@each_compiler
-@pytest.mark.parametrize("name", ["memory", "arithmetic", "algebra", "corners", "entry"])
+@compilers_in_turn("name", ["memory", "arithmetic", "algebra", "corners", "entry"])
 def test_a_program_is_lifted_and_prints_the_same(name, cc, tmp_path):
     project, path = Project(tmp_path), PROGRAMS / f"{name}.c"
     flags = ["-w", "-O2", "-march=native", "-ffp-contract=off", "-fno-strict-aliasing", path, "-lm"]
@@ -48,7 +47,7 @@ def test_strict_keeps_the_first_of_two_zeros(tmp_path):
     assert project.run("./a.out").stdout == "-0\n" * 69
 
 
-@pytest.mark.parametrize("seed", share(range(24), 3))
+@pytest.mark.parametrize("seed", share(range(24), 6))
 def test_a_random_program_prints_the_same(seed):
     outcome = compare_seed(seed)
     assert outcome.kind == "ok", outcome.detail

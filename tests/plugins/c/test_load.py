@@ -10,6 +10,7 @@ import docc
 from docc.printing import format_body
 from support.backend import each_compiler
 from support.c_driver import Project
+from support.shares import IS_ALL
 
 PROGRAMS = Path(__file__).with_name("programs")
 LIBRARY = PROGRAMS / "library.c"
@@ -159,7 +160,7 @@ def test_a_file_as_editors_save_it(tmp_path):
 
 @each_compiler
 def test_the_written_file_builds_with_the_flags_that_it_names(cc, tmp_path):
-    project, source = Project(tmp_path), PROGRAMS / "algebra.c"
+    project, source = Project(tmp_path), PROGRAMS / ("algebra.c" if IS_ALL else "entry.c")
     project.run("docc", "compile", source, "-o", "fast.c", DOCC_CC=cc)
     flags = re.search(r"with: (.*) \*/", project.read("fast.c").decode())[1].split()
     project.run(cc, "fast.c", *flags, "-o", "fast")

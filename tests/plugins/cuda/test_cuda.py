@@ -27,7 +27,7 @@ from support.whole_results import check_whole_results
 SIM = "cuda-sim"
 rng = np.random.default_rng(0)
 
-test_conformance = conformance(SIM, complete=True, cases=share(CASES, 2))
+test_conformance = conformance(SIM, complete=True, cases=share(CASES, 4))
 
 
 @pytest.fixture(autouse=True)
@@ -35,14 +35,14 @@ def generated_products(monkeypatch):
     monkeypatch.setenv("DOCC_CUBLAS", "0")
 
 
-@pytest.mark.parametrize("name", share(SEMANTICS, 6))
+@pytest.mark.parametrize("name", share(SEMANTICS, 10))
 def test_numpy_semantics(name):
     before = simulator.allocated()
     check_case(*SEMANTICS[name], target=SIM)
     assert simulator.allocated() <= before
 
 
-@pytest.mark.parametrize("seed", share(range(40), 5))
+@pytest.mark.parametrize("seed", share(range(40), 8))
 def test_a_random_nest(seed):
     check_on_device(seed)
 

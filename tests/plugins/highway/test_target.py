@@ -16,7 +16,7 @@ from support.oracle import check, check_case
 from support.shares import share
 
 #: Each case costs a C++ build, so all of them run only on request.
-SOME_CASES = share(CASES, 4)
+SOME_CASES = share(CASES, 8)
 
 
 def stencil(u, v):

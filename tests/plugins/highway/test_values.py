@@ -10,12 +10,14 @@ from docc.ir import cast, const, op
 from docc.ir.operators import OPERATORS, REDUCTIONS
 from support.backend import CLANG, build, mapped
 from support.highway import HIGHWAY, ONE_VECTOR, is_all_highway, needs_highway
+from support.shares import IS_ALL
 
 pytestmark = needs_highway
 
 DTYPES = [d for d in DType if not d.is_complex and not (d.is_float and d.bits == 16)]
 MATH = "exp expm1 log log2 log10 sin cos tanh sinh atan asin acos".split()
-CASES = [(dtype, "gcc") for dtype in DTYPES]
+SOME_DTYPES = [DType.BOOL, DType.UINT16, DType.INT64, DType.FLOAT64]
+CASES = [(dtype, "gcc") for dtype in (DTYPES if IS_ALL else SOME_DTYPES)]
 CASES += [(dtype, CLANG) for dtype in (DType.INT8, DType.FLOAT32) if CLANG]
 
 

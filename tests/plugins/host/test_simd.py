@@ -7,7 +7,7 @@ from docc import DType, SDFGBuilder
 from docc.ir import cast, op, symbolic
 from docc.ir.operators import OPERATORS, REDUCTIONS
 from docc.symbolic import unequal
-from support.backend import SIMD, build, each_compiler, mapped
+from support.backend import SIMD, build, compilers_in_turn, each_compiler, mapped
 
 F = DType.FLOAT64
 LENGTHS = [0, 1, 7, 15, 16, 17, 32, 33, 100, 257]
@@ -18,8 +18,7 @@ ORACLES = {
 }  # fmt: skip
 
 
-@each_compiler
-@pytest.mark.parametrize("name", ["bool", "int8", "int64", "float32", "float64", "complex128"])
+@compilers_in_turn("name", ["bool", "int8", "int64", "float32", "float64", "complex128"])
 def test_every_reduction(name, cc):
     dtype = DType(name)
     operators = sorted(each for each in REDUCTIONS if dtype.kind in OPERATORS[each].kinds)

@@ -15,6 +15,7 @@ import docc
 from support.cases import Cases
 from support.control_flow import program
 from support.oracle import check, compare
+from support.shares import share
 
 case = Cases()
 A = np.random.default_rng(1).normal(size=12)
@@ -398,7 +399,7 @@ def test_errors_name_the_line_of_the_user(function, error, line):
     assert line in linecache.getline(file, int(number))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", share(range(20), 2))
 def test_random_control_flow(seed, tmp_path):
     (path := tmp_path / "program.py").write_text(program(seed))
     main, rng = runpy.run_path(str(path))["main"], np.random.default_rng(seed)

@@ -7,10 +7,10 @@ import pytest
 
 import docc
 from support.leaks import CASES, measure
+from support.shares import in_turn
 
 
-@pytest.mark.parametrize("target", ["none", "openmp"])
-@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
+@pytest.mark.parametrize(("function", "target"), in_turn(CASES, ["none", "openmp"]))
 def test_calls_leak_nothing(function, target):
     growth = measure(docc.native(function, target=target), CASES[function](), 3000)
     assert not growth.leaks, growth

@@ -8,8 +8,8 @@ from support.shares import IS_ALL
 
 @pytest.mark.parametrize("seed", range(200), ids=lambda seed: f"{seed}-{target_for(seed)}")
 def test_random_program(seed, tmp_path, monkeypatch):
-    # -O1 builds faster, and all of docc's own transformations still run.
-    level = "" if IS_ALL or seed % 5 == 0 else " -O1"
+    # The lower levels build faster, and all of docc's own transformations still run.
+    level = "" if IS_ALL else ("", " -O1", " -O0", " -O0", " -O0")[seed % 5]
     monkeypatch.setenv("DOCC_CFLAGS", EAGER_THREADS + level)
     source = generate(seed).source()
     print(source)  # shown on failure

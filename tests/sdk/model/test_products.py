@@ -90,7 +90,7 @@ def convolutions(draw):
     return shape, weight, (strides, dilations, each(0, 2), each(0, 2)), groups
 
 
-@settings(max_examples=examples(6, 150))
+@settings(max_examples=examples(4, 150))
 @given(convolutions(), st.booleans())
 def test_random_convolutions(case, has_free_sizes):
     shape, weight, steps, groups = case

@@ -12,7 +12,7 @@ from docc.compiler import default_compiler
 from docc.session import Options, Session
 from docc_sdk.pipeline.scheduler import options
 from support.nests import random_case
-from support.shares import examples
+from support.shares import examples, share
 
 CHOICES = [each for each in (*vars(options).values(), *options.TILES) if isinstance(each, Choice)]
 ORDERS = {"order.2": [(1, 0)], "order.3": [(2, 1, 0), (0, 2, 1), (1, 2, 0)]}
@@ -32,12 +32,12 @@ def try_choices(seed, is_compiled=False, **fixed):
         case.check_kernel(docc.compile(sdfg, "openmp", strict=strict, recipe=recipe))
 
 
-@settings(max_examples=examples(20, 50))
+@settings(max_examples=examples(10, 50))
 @given(st.integers(0, 2**32))
 def test_the_schedule_keeps_the_result(seed):
     try_choices(seed)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", share(range(8), 3))
 def test_the_compiled_recipe_does_too(seed):
     try_choices(seed, True, **{"vector.edges": ("masked", "aligned")[seed % 2]})

@@ -6,6 +6,7 @@ import pytest
 import docc
 from support import products
 from support.oracle import check, compare
+from support.shares import share
 
 pytestmark = pytest.mark.usefixtures("small_machine")
 
@@ -29,7 +30,7 @@ def matrices(m, k, n):
     return values(m, k), values(k, n)
 
 
-@pytest.mark.parametrize("program", products.IN_LOOPS, ids=lambda f: f.__name__)
+@pytest.mark.parametrize("program", share(products.IN_LOOPS, 2), ids=lambda f: f.__name__)
 def test_each_spelling_is_packed(program):
     assert "pack" in check_product(program, matrices, (23, 37, 19), (6, 0, 9), (0, 5, 7))
 

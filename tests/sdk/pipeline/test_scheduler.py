@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import docc
 from docc.compiler import default_compiler
 from support.nests import random_case
-from support.shares import examples
+from support.shares import examples, share
 
 
 def try_scheduler(seed):
@@ -31,13 +31,13 @@ def try_compiled(seed):
     return [step.transformation for step in kernel.report.recipe.steps]
 
 
-@settings(max_examples=examples(30, 80))
+@settings(max_examples=examples(15, 80))
 @given(st.integers(0, 2**32))
 def test_the_schedule_keeps_the_result_and_replays(seed):
     try_scheduler(seed)
 
 
 # In nest 5492, strided accesses of one iteration meet, which gcc reorders under `omp simd`.
-@pytest.mark.parametrize("seed", [*range(6), 5492])
+@pytest.mark.parametrize("seed", [*share(range(6), 2), 5492])
 def test_the_compiled_schedule_computes_what_the_interpreter_does(seed):
     try_compiled(seed)

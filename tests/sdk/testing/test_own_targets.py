@@ -17,8 +17,8 @@ def threads_for_any_work(target, monkeypatch):
         monkeypatch.setenv("DOCC_CFLAGS", f"{os.environ.get('DOCC_CFLAGS', '')} {EAGER_THREADS}")
 
 
-test_none = conformance("none", complete=True, cases=share(CASES, 2))
-test_openmp = conformance("openmp", complete=True, cases=share(CASES, 2, 1))
+test_none = conformance("none", complete=True, cases=share(CASES, 3))
+test_openmp = conformance("openmp", complete=True, cases=share(CASES, 3, 1))
 test_host = conformance("host", complete=True, cases=share(CASES, 12, 1))
 test_auto = conformance("auto", complete=True, cases=share(CASES, 12, 6))
-test_highway = needs_highway(conformance("highway", complete=True, cases=share(CASES, 30, 1)))
+test_highway = needs_highway(conformance("highway", complete=True, cases=share(CASES, 40, 1)))

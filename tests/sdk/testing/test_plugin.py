@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+NO_SLOW_PLUGINS = ["-p", "no:hypothesispytest", "-p", "no:schemathesis", "-p", "no:anyio"]
 VENDOR = """
 from types import SimpleNamespace
 
@@ -55,7 +56,7 @@ test_complete = conformance("strict", complete=True, **options)
 
 
 def run(folder, *options):
-    command = [sys.executable, "-m", "pytest", "-q", "-rs", "-p", "no:hypothesispytest", *options]
+    command = [sys.executable, "-m", "pytest", "-q", "-rs", *NO_SLOW_PLUGINS, *options]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=200)
 
 

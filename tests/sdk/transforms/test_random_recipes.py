@@ -66,7 +66,7 @@ def test_the_compiled_result_is_the_same_too(seed):
     try_recipe(seed, compiled=True)
 
 
-@settings(max_examples=examples(40, 80))
+@settings(max_examples=examples(25, 80))
 @given(st.integers(0, 2**32))
 def test_a_step_is_refused_or_keeps_the_result(seed):
     try_recipe(seed)
