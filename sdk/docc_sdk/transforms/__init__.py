@@ -5,6 +5,7 @@ from docc_sdk.transforms.block_triangular import BlockTriangular
 from docc_sdk.transforms.cache import Cache
 from docc_sdk.transforms.call_matmul import CallMatmul
 from docc_sdk.transforms.call_scan import CallScan
+from docc_sdk.transforms.carry import Carry
 from docc_sdk.transforms.collapse import Collapse
 from docc_sdk.transforms.contract_arrays import ContractArrays
 from docc_sdk.transforms.defer_guards import DeferGuards
@@ -49,6 +50,7 @@ __all__ = [
     "Cache",
     "CallMatmul",
     "CallScan",
+    "Carry",
     "Collapse",
     "ContractArrays",
     "DeferGuards",

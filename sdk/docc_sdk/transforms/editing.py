@@ -78,6 +78,15 @@ class LoopStep(Transformation):
         return result
 
 
+@frozen
+class InnerStep(LoopStep):
+    """A step after which its loop touches the same elements, so proofs of maps around it hold."""
+
+    def require_unmapped(self, nest: Nest, site: Site) -> None:
+        if Map in effects(site.loop).kinds:
+            raise Refused("the nest is already mapped to threads or vectors")
+
+
 class Editor(SDFGBuilder):
     """New names and containers for a nest under change."""
 

@@ -35,18 +35,25 @@ class Interchange(LoopStep):
         if not rest:
             raise Refused(f"loop `{outer.variable}` does not consist of one loop")
         inner = rest[0]
-        require_whole_iterations(outer)
-        require_whole_iterations(inner)
-        require_one_kind_of_error(inner.body)
-        i, j = outer.variable, inner.variable
+        require_exchangeable(nest, site, inner)
         domain = (*entry_conditions(outer), *entry_conditions(inner))
-        found = shared_accesses(inner.body, nest.containers, domain)
-        crossing = [symbol(i) < later(i), symbol(j) > later(j)]
-        varying = combined([outer]).declares
-        require_none(conflicts(found, found, varying, crossing, site.facts, nest.containers), nest)
-        if i in inner.start.symbols | inner.stop.symbols:
+        if outer.variable in inner.start.symbols | inner.stop.symbols:
             outer, inner = _exchanged_bounds(outer, inner, domain, site.facts)
         return nest.replace(site, [evolve(inner, body=(evolve(outer, body=inner.body),))])
+
+
+def require_exchangeable(nest: Nest, site: Site, inner: For) -> None:
+    """No iteration may depend on one that is earlier in the outer loop and later in the inner."""
+    outer = site.loop
+    require_whole_iterations(outer)
+    require_whole_iterations(inner)
+    require_one_kind_of_error(inner.body)
+    i, j = outer.variable, inner.variable
+    domain = (*entry_conditions(outer), *entry_conditions(inner))
+    found = shared_accesses(inner.body, nest.containers, domain)
+    crossing = [symbol(i) < later(i), symbol(j) > later(j)]
+    varying = combined([outer]).declares
+    require_none(conflicts(found, found, varying, crossing, site.facts, nest.containers), nest)
 
 
 def _exchanged_bounds(

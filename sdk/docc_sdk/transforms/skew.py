@@ -4,11 +4,11 @@ from attrs import evolve, frozen
 
 from docc.nest import Nest, Site
 from docc.symbolic import symbol
-from docc_sdk.transforms.editing import Editor, LoopStep, Refused
+from docc_sdk.transforms.editing import Editor, InnerStep, Refused
 
 
 @frozen
-class Skew(LoopStep):
+class Skew(InnerStep):
     """Shift a loop by `factor` times the variable of the loop `levels` further out.
 
     for i: for j in range(n): S(i, j)   ->   for i: for j in range(i, i + n): S(i, j - i)

@@ -96,6 +96,45 @@ def test_a_recurrence_runs_as_a_wavefront():
     assert "wavefront" in steps(check(leaning_recurrence, table), table)
 
 
+def relaxation(a):
+    for i in range(1, a.shape[0] - 1):
+        for j in range(1, a.shape[1] - 1):
+            mean = (a[i - 1, j + 1] + a[i, j - 1] + a[i + 1, j] + a[i, j + 1]) / 4
+            a[i, j] += 1.5 * (mean - a[i, j])
+
+
+def alignment(a):
+    for i in range(1, a.shape[0]):
+        for j in range(1, a.shape[1]):
+            a[i, j] = min(a[i - 1, j] + 1, a[i, j - 1] + 1, a[i - 1, j - 1] + a[i, j])
+            if a[i, j] > 40:
+                a[i, j] = 0
+
+
+@pytest.mark.parametrize("function, dtype", [(relaxation, np.float64), (alignment, np.int32)])
+def test_the_rows_of_a_recurrence_run_side_by_side(function, dtype):
+    table = values(70, 300, dtype=dtype)
+    compiled = check(function, table)
+    assert {"wavefront", "unroll_and_jam", "carry"} <= steps(compiled, table)
+    for shape in ((7, 5), (20, 9), (9, 14), (5, 131), (0, 7), (37, 0)):
+        compare(function, compiled, [values(*shape, dtype=dtype)])
+
+
+def far_reads(a, b, c):
+    b += a.T
+    for j in range(c.shape[1]):
+        for i in range(1, c.shape[0]):
+            c[i, j] += 0.5 * c[i - 1, j]
+        for i in range(c.shape[0] - 2, -1, -1):
+            c[i, j] -= 0.25 * c[i + 1, j]
+
+
+def test_rows_share_the_cache_lines_of_a_column():
+    arguments = values(45, 70), values(70, 45), values(33, 70)
+    recipe = check(far_reads, *arguments).compile(*arguments).report.recipe
+    assert [step.transformation for step in recipe.steps].count("unroll_and_jam") == 2
+
+
 def fused_chain(a, b):
     c = np.exp(a - a.max(axis=1, keepdims=True))
     d = c * b + 1

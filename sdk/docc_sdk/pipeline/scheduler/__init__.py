@@ -74,7 +74,8 @@ class Schedule(Scheduler):
                 plan.visit(mapping.vectorize, (number,))
             if self.thread:
                 plan.visit(mapping.parallelize, (number,))
-            if choices is not None:
-                plan.take(FixSizes((number,)))
+        plan.bottom_up(waves.side_by_side)
+        for number in plan.numbers() if choices is not None else ():
+            plan.take(FixSizes((number,)))
         session.steps += plan.steps
         return plan.nest

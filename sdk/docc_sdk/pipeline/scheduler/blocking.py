@@ -1,4 +1,4 @@
-"""Register blocking: several rows of a product at once share the loads of what they all read."""
+"""Register blocking: several rows at once share their loads, and do not wait for each other."""
 
 from __future__ import annotations
 
@@ -46,14 +46,25 @@ def _shares_loads(plan: Plan, role: LoopRole) -> bool:
     varying = effects(loop).declares
     if any(not varying.isdisjoint(each.start.symbols | each.stop.symbols) for each in inner):
         return False
-    saved = 0
+    saved = gathered = 0
+    is_along = is_sweep = True
     for each in inner:
+        if body_cost(each.body) > _LIGHT:
+            return False
         found = array_accesses(each.body)
         steps = [(step_cost(a, each, containers), step_cost(a, loop, containers)) for a in found]
-        if body_cost(each.body) > _LIGHT or any(along > 1 for along, _ in steps):
-            return False
-        sums = any(a.reduction for a in found) or bool(
-            combined(each.body).writes - combined(each.body).declares - {a.container for a in found}
-        )
+        inside = combined(each.body)
+        carries = bool(inside.writes - inside.declares - {a.container for a in found})
+        sums = carries or any(a.reduction for a in found)
         saved += sums and any(along and not across for along, across in steps)
-    return bool(saved) and plan.is_parallel(site) and not is_outer_vector_loop(plan, role)
+        # An element from far away serves all the rows, or its cache line does. Packing is over too
+        # soon for that to repay the longer build.
+        packs = not sums and all(plan.has_made(a.container) for a in found if a.is_write)
+        gathered += not packs and any(along > 1 >= across for along, across in steps)
+        is_along &= all(along <= 1 for along, _ in steps)
+        stays = any(a.is_write and not along for a, (along, _) in zip(found, steps, strict=True))
+        is_sweep &= not (stays or carries) and all(across <= 1 for _, across in steps)
+    if not ((saved and is_along) or gathered) or not plan.is_parallel(site):
+        return False
+    # Sums down columns are better off in vectors alone, but other sweeps down columns are not.
+    return (is_sweep and bool(gathered)) or not is_outer_vector_loop(plan, role)

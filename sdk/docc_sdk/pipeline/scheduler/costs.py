@@ -8,7 +8,7 @@ from docc.analysis import Access, accesses, combined, effects
 from docc.ir import Body, Container, Define, For, Memlet, Node, Op, Scalar
 from docc.ir.operators import OPERATORS
 from docc.ir.traversal import bodies, values_read, walk
-from docc.symbolic import ZERO, Expr
+from docc.symbolic import ZERO, Expr, symbol
 from docc_sdk.transforms.editing import trips
 
 #: What a step costs that reaches another cache line, beside 1 for the next element.
@@ -35,6 +35,17 @@ def operations(*values: Scalar) -> int:
 
 def body_cost(body: Sequence[Node]) -> int:
     return operations(*(value for node in walk(body) for value in values_read(node)))
+
+
+def is_recurrence(loop: For) -> bool:
+    """Whether each iteration reads the neighbouring element that the one before has stored."""
+    found, before = array_accesses(loop.body), {loop.variable: symbol(loop.variable) - 1}
+    reads = {(each.container, each.subscripts) for each in found if not each.is_write}
+    return any(
+        (each.container, tuple(index.subs(before) for index in each.subscripts or ())) in reads
+        for each in found
+        if each.is_write
+    )
 
 
 def followers(loop: For) -> frozenset[str]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from attrs import define, evolve, field
+from attrs import Factory, define, evolve, field
 
 from docc.analysis import Parallelism, parallelism
 from docc.choices import AUTO, Choice, Choices, Value
@@ -39,12 +39,16 @@ class Plan:
     refusal: str = ""
     #: Whether the nest was simplified after the steps that came before this plan.
     is_tidy: bool = True
+    _given: Container[str] = Factory(lambda self: self.nest.containers, takes_self=True)
     _tidied: int = 0
     _parallel: dict[tuple[For, object], Parallelism] = field(factory=dict)
 
     @property
     def is_surveying(self) -> bool:
         return self.session.is_surveying
+
+    def has_made(self, container: str) -> bool:
+        return container not in self._given
 
     def choose(self, choice: Choice) -> Value:
         """The tuner's value, or else the default. The tuner learns that this choice matters."""

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from docc.analysis import combined, effects
 from docc.choices import AUTO
-from docc.ir import Allocate, Block, Define, For, If
+from docc.ir import Allocate, Block, Define, For, If, Map
 from docc.nest import LoopRole
 from docc_sdk.pipeline.scheduler import options
-from docc_sdk.pipeline.scheduler.costs import array_accesses, body_cost, depth
+from docc_sdk.pipeline.scheduler.costs import (
+    array_accesses,
+    body_cost,
+    depth,
+    is_recurrence,
+    is_short,
+)
 from docc_sdk.pipeline.scheduler.plan import Plan
-from docc_sdk.transforms import Fuse, Interchange, Skew, Wavefront, WhenLarge
+from docc_sdk.transforms import Carry, Fuse, Interchange, Skew, UnrollAndJam, Wavefront, WhenLarge
 from docc_sdk.transforms.editing import band
 
 #: A tile takes about this many additions: far more than a fork, and few enough to make many.
 _TILE_WORK = 60_000
+#: Up to this cost of a recurrence's body, its rows run side by side. Above it, vectors gain more.
+_LIGHT = 40
+#: So many rows hide the wait for the element before. More would evict each other from the L1 cache.
+_ROWS = 6
 #: By the depth of a stencil's nests: the time steps in a tile, and the rows or planes.
 _TIME_TILES = {2: (8, 16), 3: (4, 4)}
 #: The most sweeps in a time step, and how far each may reach to its neighbours.
@@ -57,7 +67,7 @@ def tile_over_time(plan: Plan, role: LoopRole) -> None:
 
 
 def wavefront(plan: Plan, role: LoopRole) -> None:
-    """Tiles on a diagonal run in threads, where each element needs those above and before it."""
+    """Where each element needs those above and before it, those on a diagonal are independent."""
     site = plan.nest.site(role)
     loops = band(site.loop)
     body = loops[-1].body
@@ -75,20 +85,62 @@ def wavefront(plan: Plan, role: LoopRole) -> None:
     if any(map(plan.is_parallel, (*sites, plan.nest.site((*role, 0))))):
         return
     chosen = plan.choose(options.WAVE)
-    if chosen == options.NEVER or (chosen == AUTO and not plan.thread):
+    if chosen == options.NEVER:
         return
     columns, diagonals = plan.number(options.WAVE_COLUMNS), plan.choose(options.WAVE_DIAGONALS)
-    rows = min(max(_TILE_WORK // (4 * columns * max(body_cost(body), 1)), 8), 64)
+    waits, cost = diagonals == AUTO and is_recurrence(loops[-1]), max(body_cost(body), 1)
+    crosses = diagonals == options.ALWAYS or (waits and cost > _LIGHT)
+    if chosen == AUTO and not (plan.thread or crosses):
+        return
+    rows = min(max(_TILE_WORK // (4 * columns * cost), 8), 64)
+    if waits and not crosses:  # `side_by_side` will make the tile faster.
+        rows = -(-2 * rows // _ROWS) * _ROWS
     rows = plan.number(options.WAVE_ROWS, rows)
-    is_slow = any(plan.nest.containers[each.container].dtype.is_inexact for each in written)
     for slope in (0, 1):
         if plan.take(Wavefront(role, rows, columns, slope), "runs as a wavefront of tiles"):
-            if diagonals == options.ALWAYS or (diagonals == AUTO and is_slow):
-                _interleave(plan, (*role, 0, 0), slope + 1)
+            if crosses:
+                _by_diagonals(plan, (*role, 0, 0), slope + 1)
             return
 
 
-def _interleave(plan: Plan, rows: LoopRole, slope: int) -> None:
-    """Go through a tile by diagonals, so that no operation waits for the one just before it."""
+def side_by_side(plan: Plan, role: LoopRole) -> None:
+    """Where each element waits for the one before, several rows go along, each a little behind.
+
+    It comes after the mapping, whose proofs would take seconds for the many loops that it makes.
+    """
+    site = plan.nest.site(role)
+    loops = band(site.loop)
+    body = loops[-1].body
+    if len(loops) != 2 or not combined(body).kinds <= {Allocate, Block, Define, If}:
+        return
+    if any(isinstance(each, Map) or is_short(each) for each in loops):
+        return
+    if body_cost(body) > _LIGHT or not is_recurrence(loops[1]) or plan.is_parallel(site):
+        return
+    around = (plan.nest.site(role[:level]).loop for level in range(1, len(role)))
+    if any(s.kind != plan.thread for each in around for s in getattr(each, "schedules", ())):
+        return
+    if (
+        plan.choose(options.WAVE_DIAGONALS) != AUTO
+        or (count := plan.number(options.JAM, _ROWS)) < 2
+    ):
+        return
+    for lag in (1, 2):
+        # With one step more than it must lag, a row reads only what earlier iterations have stored.
+        with plan.all_or_nothing() as steps:
+            steps.ok = (
+                (lag == 1 or plan.take(Skew((*role, 0), lag - 1)))
+                and not UnrollAndJam(role, 2).check(plan.nest)
+                and plan.take(Skew((*role, 0), 1))
+                and plan.take(UnrollAndJam(role, count), f"runs {count} iterations side by side")
+            )
+        if steps.ok:
+            sizes = [len(each.loop.body) for each in plan.nest.children(role)]
+            plan.take(Carry((*role, sizes.index(max(sizes)))))
+            return
+
+
+def _by_diagonals(plan: Plan, rows: LoopRole, slope: int) -> None:
+    """The elements of a diagonal can share a vector, though it loads and stores lane by lane."""
     with plan.all_or_nothing() as steps:
         steps.ok = plan.take(Skew((*rows, 0), slope)) and plan.take(Interchange(rows))
