@@ -32,8 +32,6 @@ class MlirFiles(Frontend):
             raise CompileError(f"{path}: an MLIR file takes no option `{min(unknown)}`")
         try:
             return translate(read(path, function, OPERATIONS))
-        except RecursionError:
-            raise CompileError(f"{path}: its calls or regions are nested too deeply") from None
         except RuntimeError as error:
             if "conversion error" not in str(error):  # The words of IREE's bindings.
                 raise

@@ -13,6 +13,7 @@ from iree.compiler.dialects import linalg
 
 from docc.errors import CompileError, Location
 from docc.ir import DType
+from docc.limits import NESTING
 from docc_mlir.attributes import Unsupported, constant_of, type_of, value_of
 from docc_mlir.parsing import located, lowered, parse
 from docc_mlir.syntax import Block, Function, Operation, Type, Value, refusal, together
@@ -94,6 +95,7 @@ class _Reader:
         self._constants: dict[Any, Any] = {}
         #: None for a function that is still being read.
         self._bodies: dict[Any, Block | None] = {}
+        self._depth = 0
 
     def function(self, function: Any) -> Block:
         if function not in self._bodies:
@@ -122,12 +124,16 @@ class _Reader:
 
     def _region(self, region: Any, location: Location | None) -> Block:
         """Further blocks are read for their errors: no branch to them is supported."""
+        if self._depth > NESTING.most:
+            raise refusal(self.file, location, NESTING.exceeded("a call or region"))
+        self._depth += 1
         blocks = []
         for source in region.blocks:
             blocks.append(block := Block())
             block.arguments = [self._value(a, block, -1, location) for a in source.arguments]
             for each in source.operations:
                 block.operations.append(self._operation(each.operation, block))
+        self._depth -= 1
         return blocks[0]
 
     def _operation(self, source: Any, block: Block) -> Operation:

@@ -78,8 +78,8 @@ REFUSED = {
     "m.mlir: `cf.assert` always fails: \ufffd": main_of(
         "", '%p = arith.constant false\ncf.assert %p, "\\FF" {"\\FF"} loc("\\FF":1:1)'
     ),
-    "m.mlir: its calls or regions are nested too deeply": main_of(
-        "", "scf.execute_region {" * 400 + "scf.yield }" * 400
+    "a call or region is beyond docc's limit of 400 levels": main_of(
+        "", "scf.execute_region {" * 401 + "scf.yield }" * 401
     ),
     "m.mlir: a name in it is not in UTF-8": main_of("", 'func.call @"\\FF"() : () -> ()'),
     "m.mlir:11:": TWO[:-24],
