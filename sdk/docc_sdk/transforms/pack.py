@@ -57,8 +57,12 @@ class Pack(LoopStep):
         if share_memory([read.container], effects(site.loop).writes, nest.containers):
             _require_read_first(read, reader, nest, site)
         axes = _axes(read, around, nest, site)
-        facts = site.facts.given(*domain(axis.loop for axis in axes))
-        if not in_bounds(read, facts, nest.containers):
+        for attempt in (axes, [_clipped(axis, read, nest) for axis in axes]):
+            facts = site.facts.given(*domain(axis.loop for axis in attempt))
+            if in_bounds(read, facts, nest.containers):
+                axes = attempt
+                break
+        else:
             raise Refused(f"a copy made beforehand might read outside `{read.container}`")
         shape = [axis.length for axis in axes]
         order = list(range(len(axes)))
@@ -150,6 +154,13 @@ class _Axis:
     loop: For
     origin: Expr
     length: Expr
+
+
+def _clipped(axis: _Axis, read: Memlet, nest: Nest) -> _Axis:
+    """With no iteration past the end of the array. The nest itself cannot read what is left out."""
+    pairs = zip(read.subscripts, nest.containers[read.container].shape, strict=True)
+    ends = (extent for index, extent in pairs if index == symbol(axis.loop.variable))
+    return evolve(axis, loop=evolve(axis.loop, stop=minimum(axis.loop.stop, *ends)))
 
 
 def _axes(read: Memlet, around: tuple[For, ...], nest: Nest, site: Site) -> list[_Axis]:

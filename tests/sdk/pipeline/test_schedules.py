@@ -120,6 +120,24 @@ def test_the_rows_of_a_recurrence_run_side_by_side(function, dtype):
         compare(function, compiled, [values(*shape, dtype=dtype)])
 
 
+def forward_substitution(a, b):
+    for i in range(len(b)):
+        for j in range(b.shape[1]):
+            for k in range(i):
+                b[i, j] -= a[i, k] * b[k, j]
+            b[i, j] /= a[i, i]
+
+
+def test_a_solve_with_many_right_sides_is_mostly_a_packed_product():
+    def arguments(n, m):
+        return values(n, n) / (9 * n + 1) + np.eye(n), values(n, m) + 20
+
+    compiled = check(forward_substitution, *arguments(150, 37))
+    assert "pack" in steps(compiled, *arguments(150, 37))
+    for sizes in ((128, 5), (65, 33), (3, 40), (0, 2)):
+        compare(forward_substitution, compiled, arguments(*sizes))
+
+
 def far_reads(a, b, c):
     b += a.T
     for j in range(c.shape[1]):
