@@ -42,8 +42,11 @@ class Interchange(LoopStep):
         return nest.replace(site, [evolve(inner, body=(evolve(outer, body=inner.body),))])
 
 
-def require_exchangeable(nest: Nest, site: Site, inner: For) -> None:
-    """No iteration may depend on one that is earlier in the outer loop and later in the inner."""
+def require_exchangeable(nest: Nest, site: Site, inner: For, slope: int = 0) -> None:
+    """No iteration may depend on one that is earlier in the outer loop and later in the inner.
+
+    The inner loop counts as skewed by `slope`.
+    """
     outer = site.loop
     require_whole_iterations(outer)
     require_whole_iterations(inner)
@@ -51,7 +54,7 @@ def require_exchangeable(nest: Nest, site: Site, inner: For) -> None:
     i, j = outer.variable, inner.variable
     domain = (*entry_conditions(outer), *entry_conditions(inner))
     found = shared_accesses(inner.body, nest.containers, domain)
-    crossing = [symbol(i) < later(i), symbol(j) > later(j)]
+    crossing = [symbol(i) < later(i), symbol(j) + symbol(i) * slope > later(j) + later(i) * slope]
     varying = combined([outer]).declares
     require_none(conflicts(found, found, varying, crossing, site.facts, nest.containers), nest)
 

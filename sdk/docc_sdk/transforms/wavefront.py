@@ -2,9 +2,6 @@ from __future__ import annotations
 
 from attrs import evolve, frozen
 
-from docc.analysis import combined
-from docc.analysis.dependences import conflicts, later, shared_accesses
-from docc.analysis.facts import entry_conditions
 from docc.ir import Body, For
 from docc.nest import Nest, Site
 from docc.symbolic import ZERO, Expr, maximum, minimum, symbol
@@ -13,11 +10,9 @@ from docc_sdk.transforms.editing import (
     LoopStep,
     Refused,
     band,
-    require_none,
-    require_one_kind_of_error,
-    require_whole_iterations,
     safe_trips,
 )
+from docc_sdk.transforms.interchange import require_exchangeable
 
 
 @frozen
@@ -44,16 +39,7 @@ class Wavefront(LoopStep):
         if not 0 <= self.slope <= 64:
             raise Refused("the slope must be from 0 to 64")
         inner = rest[0]
-        require_whole_iterations(outer)
-        require_whole_iterations(inner)
-        require_one_kind_of_error(inner.body)
-        i, j = outer.variable, inner.variable
-        domain = (*entry_conditions(outer), *entry_conditions(inner))
-        found = shared_accesses(inner.body, nest.containers, domain)
-        backward = later(j) + later(i) * self.slope < symbol(j) + symbol(i) * self.slope
-        order = [symbol(i) < later(i), backward]
-        varying = combined([outer]).declares
-        require_none(conflicts(found, found, varying, order, site.facts, nest.containers), nest)
+        require_exchangeable(nest, site, inner, self.slope)
         editor = Editor.of(nest)
         return editor.put(nest, site, self._waves(nest, editor, outer, inner))
 
