@@ -40,7 +40,8 @@ def test_the_manual_states_each_limit():
             return f"{limit.most:,} {limit.units}"
         return f"{limit.most >> 30} GiB" if limit.most >> 30 else f"{limit.most >> 20} MiB"
 
-    stated = re.findall(r"^\| [^|]+ \| (\d[^|]+) \|", PAGE.read_text(), re.MULTILINE)
+    text = PAGE.read_text().partition("## How a file may be saved")[0]
+    stated = re.findall(r"^\| [^|]+ \| (\d[^|]+) \|", text, re.MULTILINE)
     defined = [each for each in vars(limits).values() if isinstance(each, limits.Limit)]
     assert sorted(stated) == sorted(map(shown, defined))
 

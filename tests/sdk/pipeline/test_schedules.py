@@ -113,7 +113,7 @@ def alignment(a):
 
 @pytest.mark.parametrize("function, dtype", [(relaxation, np.float64), (alignment, np.int32)])
 def test_the_rows_of_a_recurrence_run_side_by_side(function, dtype):
-    table = values(70, 300, dtype=dtype)
+    table = values(110, 300, dtype=dtype)
     compiled = check(function, table)
     assert {"wavefront", "unroll_and_jam", "carry"} <= steps(compiled, table)
     for shape in ((7, 5), (20, 9), (9, 14), (5, 131), (0, 7), (37, 0)):

@@ -94,7 +94,7 @@ def wavefront(plan: Plan, role: LoopRole) -> None:
         return
     rows = min(max(_TILE_WORK // (4 * columns * cost), 8), 64)
     if waits and not crosses:  # `side_by_side` will make the tile faster.
-        rows = -(-2 * rows // _ROWS) * _ROWS
+        rows = 8 * _ROWS
     rows = plan.number(options.WAVE_ROWS, rows)
     for slope in (0, 1):
         if plan.take(Wavefront(role, rows, columns, slope), "runs as a wavefront of tiles"):
