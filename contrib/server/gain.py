@@ -37,32 +37,37 @@ kernel(expected)
 np.testing.assert_allclose(a, expected, rtol=1e-12)
 print(min(timeit.repeat(lambda: function(a), number=100, repeat=30)) / 100)
 """
-_FIRST = _CLIENT.format(
-    "0.25 * (a[i - 1, j] + a[i, j - 1] + a[i + 1, j] + a[i, j + 1])", (110, 120)
-)
-_SECOND = _CLIENT.format(
-    "0.3 * a[i - 1, j] + 0.3 * a[i, j - 1] + 0.2 * a[i, j] + 0.2 * a[i + 1, j]", (120, 100)
-)
+#: The statement and the sizes of the kernel that is tuned, and of the one that gains.
+_PAIRS = {
+    "continued fractions": (
+        ("(1 + a[i, j]) / (2 + a[i, j - 1])", (200, 200)),
+        ("(3 - a[i, j]) / (4 + 0.5 * a[i, j - 1])", (220, 180)),
+    ),
+    "relaxations": (
+        ("0.25 * (a[i - 1, j] + a[i, j - 1] + a[i + 1, j] + a[i, j + 1])", (110, 120)),
+        ("0.3 * a[i - 1, j] + 0.3 * a[i, j - 1] + 0.2 * a[i, j] + 0.2 * a[i + 1, j]", (120, 100)),
+    ),
+}
 
 
-def measure(address: str, processes: Processes, budget: float) -> None:
+def measure(address: str, processes: Processes, pair: str, budget: float) -> None:
+    tuned, similar = (_CLIENT.format(*each) for each in _PAIRS[pair])
     with closing(Store(address)) as store:
         sharing = {"DOCC_TOKEN": store.tokens.create("gain", "write")[1], "DOCC_SHARE_NESTS": "1"}
         server = {"DOCC_SERVER": processes.server(address).address}
 
         def second(name: str, **settings: str) -> float:
-            runs = (processes.client(f"{name} {n}", _SECOND, **settings) for n in range(3))
+            runs = (processes.client(f"{name} {n}", similar, **settings) for n in range(3))
             return statistics.median(map(float, runs))
 
         times = {"no server": second("alone"), "an empty server": second("early", **server)}
-        processes.client("first", _FIRST, **server, **sharing)
+        processes.client("first", tuned, **server, **sharing)
         processes.worker(address, "--drain", "--budget", budget).wait()
-        print("the first kernel, on the farm:", *(job.detail for job in store.jobs.all()))
+        print(f"{pair}: the first, on the farm:", *(job.detail for job in store.jobs.all()))
         times["the farm's result"] = second("late", **server)
     for name, seconds in times.items():
-        print(
-            f"the second, with {name}: {seconds * 1e6:.1f} us, {times['no server'] / seconds:.2f}x"
-        )
+        gain = times["no server"] / seconds
+        print(f"  the second, with {name}: {seconds * 1e6:.1f} us, {gain:.2f}x")
 
 
 def main() -> None:
@@ -70,8 +75,9 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=30, help="the worker's seconds")
     budget, cluster = parser.parse_args().budget, Cluster()
     try:
-        with tempfile.TemporaryDirectory() as folder, closing(Processes(Path(folder))) as processes:
-            measure(cluster.new_database(), processes, budget)
+        for pair in _PAIRS:
+            with tempfile.TemporaryDirectory() as folder, closing(Processes(Path(folder))) as own:
+                measure(cluster.new_database(), own, pair, budget)
     finally:
         cluster.remove()
 
