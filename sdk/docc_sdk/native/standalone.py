@@ -80,10 +80,10 @@ def write_standalone(
     with data.open("ab") as file:
         file.write(mark.encode())
     flags = [*backend.flags(backend.toolchain(), session), *program.flags]
-    command = ["cc", *flags, "main.c", code.name, *program.libraries, "-lm"]
+    driver, *words = backend.toolchain().command
+    command = [Path(driver).name, *words, *flags, "main.c", code.name, *program.libraries, "-lm"]
     archive = folder / (library or f"lib{prefix}.a")
     if is_archived := bool(library or backend.is_cross):
-        driver, *words = backend.toolchain().command
         words += ["-fopenmp"] * ("-fopenmp" in flags)
         command = [Path(driver).name, *words, "main.c", archive.name, *program.libraries, "-lm"]
     checks = list(_checks(emitter))

@@ -27,6 +27,8 @@ _INSTALL = {
     "C++": "Install g++ or clang (on Debian: apt install g++), or name a C++ compiler in CXX.",
 }
 _SHOWN_LINES = 20
+#: By itself, clang allows fewer levels of nesting than docc does.
+_DEEP = "-fbracket-depth=2048"
 
 _answers: dict[str, str] = {}
 
@@ -90,6 +92,7 @@ class Toolchain:
         files = ["-o", library.name, *(f"./{each.name}" for each in inputs)]
         # With -Bsymbolic, no function of the process stands in for a kernel of the same name.
         options = ["-shared", "-fPIC", "-pipe", "-Wl,-Bsymbolic", *flags, *self.user_flags]
+        options += [_DEEP] * self.is_clang
         if self.is_clang and inputs[0].suffix == ".o":
             options.append("-Qunused-arguments")
         self._run([*options, *files, *link, "-lm"], folder=library.parent)
@@ -106,7 +109,7 @@ class Toolchain:
         """Make an object for a shared library, or a precompiled header for such objects."""
         name = f"./{source.name}" if source.parent == output.parent else str(source)
         files = ["-x", self.language.lower() + "-header" * is_header, name, "-o", output.name]
-        options = ["-c", "-fPIC", "-pipe", *["-Qunused-arguments"] * self.is_clang, *flags]
+        options = ["-c", "-fPIC", "-pipe", *["-Qunused-arguments", _DEEP] * self.is_clang, *flags]
         self._run([*options, *self.user_flags, *files], folder=output.parent)
 
     def stamp_of_includes(self, header: Path, flags: Sequence[str] = ()) -> str:

@@ -29,7 +29,8 @@ def test_a_statement_beyond_the_limit_is_refused_or_left_as_written(tmp_path):
     assert "1,500 nested" in result.verdicts[0].message
 
 
-def test_a_statement_that_crashes_libclang_is_refused(tmp_path):
+def test_a_statement_that_crashes_libclang_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", "gcc")  # clang itself would fail first.
     with pytest.raises(LimitError, match="deep.c.*: a statement is beyond .* 1,500 nested"):
         docc.load(source(tmp_path, "~" * 20_000 + "n"))
 

@@ -105,7 +105,9 @@ def test_a_folder_of_c_builds_with_the_command_in_its_header(cli, tmp_path):
     folder, feed = tmp_path / "out", tokens(2, 5)
     assert sorted(each.suffix for each in folder.iterdir()) == [".c", ".h", ".weights"]
     (folder / "main.c").write_text(MAIN % ", ".join(map(str, feed["ids"].flat)))
-    command = re.search(r"^ +(cc .*)", (folder / "my_block.h").read_text(), re.MULTILINE)[1]
+    command = re.search(
+        r"^ +(\S+ .* main\.c .*)", (folder / "my_block.h").read_text(), re.MULTILINE
+    )[1]
     assert "blas" not in command
     subprocess.run([*shlex.split(command), "-Wall", "-Werror"], cwd=folder, check=True)
     lines = subprocess.check_output("./a.out", cwd=folder, text=True, env={}).splitlines()
@@ -145,16 +147,16 @@ def test_each_region_of_a_model_runs_alone(cli, tmp_path):
 
 
 def test_later_sessions_use_a_tuned_recipe(tmp_path, monkeypatch):
-    compiler = rigged(lambda steps: "" if has(steps, "tile", size=7) else sleep(3000), [tiled(7)])
+    compiler = rigged(lambda steps: "" if has(steps, "tile", size=7) else sleep(30000), [tiled(7)])
     monkeypatch.setattr(docc.compiler, "default_compiler", lambda: compiler)
     monkeypatch.setenv("DOCC_STORE", str(tmp_path / "store.sqlite"))
     text = "g (float[n, 64] x) => (float[n, 8] y) { s = Softmax(x) y = MatMul(s, w) }"
     model, feed = parsed(text, weights={"w": floats(64, 8)}), {"x": floats(3000, 64)}
     session = InferenceSession(model, target="rigged")
-    assert "nap(3000)" in session.source
+    assert "nap(30000)" in session.source
     report = find_tuner(compiler).transfer(session.workload(feed))
     assert has(report.recipe.steps, "tile", size=7)
     for each in (session, InferenceSession(model, target="rigged")):
-        assert "nap(3000)" not in each.source
+        assert "nap(30000)" not in each.source
         for inputs in (feed, {"x": floats(2, 64)}):
             assert_same(each.run(None, inputs), expected(model, inputs))

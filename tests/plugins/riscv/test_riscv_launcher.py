@@ -82,9 +82,22 @@ def test_a_crash_is_an_error_and_the_next_call_works(number):
 
 def test_an_interrupt_ends_the_child():
     SPIN(np.ones(1), 1)
-    threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        SPIN(np.ones(1), 10**15)
+    own, done = threading.get_ident(), threading.Event()
+
+    def interrupt():
+        pauses = iter([0.2] + [20] * 5)  # Python drops one that comes during a finalizer.
+        while not done.wait(next(pauses)):
+            signal.pthread_kill(own, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)
+    threading.Thread(target=interrupt).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            SPIN(np.ones(1), 10**15)
+    finally:
+        done.set()
+        signal.signal(signal.SIGINT, before)
     assert not children() and SPIN(np.ones(1), 2) == 1.75
 
 

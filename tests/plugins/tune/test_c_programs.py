@@ -34,7 +34,8 @@ int main(int count, char **words) {
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)  # A verdict is for one compiler.
     project = Project(tmp_path)
     project.write("smooth.c", PROGRAM)
     project.run("gcc", "-O2", "smooth.c", "-o", "plain")

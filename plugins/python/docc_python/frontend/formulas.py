@@ -161,7 +161,6 @@ for _ufunc, _name in {
     np.negative: "neg",
     np.fabs: "abs",
     np.copysign: "copysign",
-    np.nextafter: "nextafter",
     np.signbit: "signbit",
     np.bitwise_and: "and",
     np.bitwise_or: "or",
@@ -249,6 +248,15 @@ def _lcm(b: Context, x: Scalar, y: Scalar) -> Scalar:
 def _heaviside(b: Context, x: Scalar, at_zero: Scalar) -> Scalar:
     step = op("select", is_nan(x), x, cast(op("gt", x, 0), x.dtype))
     return op("select", op("eq", x, 0), at_zero, step)
+
+
+@_formula(np.nextafter)
+def _nextafter(b: Context, x: Scalar, y: Scalar) -> Scalar:
+    step = op("nextafter", x, y)
+    # Of two zeros in float16, older versions of NumPy give the first, and newer ones the second.
+    if x.dtype is DType.FLOAT16 and np.signbit(np.nextafter(np.float16(0), np.float16(-0.0))):
+        return op("select", op("eq", x, y), y, step)
+    return step
 
 
 @_formula(np.spacing)

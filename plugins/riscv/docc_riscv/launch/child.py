@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import shlex
+import select
 import signal
 import struct
 import subprocess
@@ -132,8 +133,12 @@ class Child:
             raise self._ended() from None
 
     def _receive(self, into: Any) -> None:
-        left = memoryview(into)
+        left, output = memoryview(into), select.poll()
+        output.register(self._output, select.POLLIN)
         while left:
+            # A read would outlast Ctrl-C once a library has had system calls restart after signals.
+            while not output.poll(200):
+                pass
             count = os.readv(self._output.fileno(), [left])
             if not count:
                 raise self._ended()

@@ -56,7 +56,7 @@ class SQLite(Database):
     def reading(self) -> Iterator[Session]:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(self._path, _WAITING_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self._path, timeout=_WAITING_SECONDS, isolation_level=None)
             with closing(connection):
                 yield _Session(connection)
         except (sqlite3.DatabaseError, OSError) as error:

@@ -192,7 +192,8 @@ _REMEDY = "Move the file away, or name another in DOCC_STORE."
 def _connected(path: Path, mode: str, patience: float) -> Iterator[Store]:
     # Even a reader opens the file for writing if it may, to roll back what a killed writer began.
     address = f"{path.absolute().as_uri()}?mode={mode}"
-    with closing(sqlite3.connect(address, patience, isolation_level=None, uri=True)) as connection:
+    connection = sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
+    with closing(connection):
         connection.execute("PRAGMA foreign_keys = ON")
         yield Store(connection, path)
 

@@ -5,6 +5,7 @@ import pytest
 
 import docc
 from support.calls import agree, fail_alike
+from support.oracle import check
 
 
 def test_einsum():
@@ -24,9 +25,15 @@ def test_products():
         np.tensordot(t, m, 1), np.tensordot(m, f, ([0, 1], [1, 0])), np.tensordot(u, v, 0)
         np.inner(m, km), np.inner(v, z), np.vdot(z, z[::-1]), np.vecdot(zm, sq, axis=0)
         np.kron(m, km), np.kron(u, t), np.cross(u, v[:3]), np.cross(t[0], t[1], axis=0)
-        np.cross(u[:2], m[:, :2]), np.cross(u[:2], v[:2]), np.cross(u, v[:2])
         np.linalg.multi_dot([m[:, 0], m, f, m])
     """)
+
+
+def test_a_cross_product_of_two_components_is_taken_or_refused_as_numpy_does():
+    def crosses(u, m):
+        return np.cross(u[:2], m[:, :2]), np.cross(u[:2], m[0, :2]), np.cross(u, m[1, :2])
+
+    check(crosses, np.arange(3.0), np.arange(12.0).reshape(3, 4) ** 2)
 
 
 @pytest.mark.parametrize("target", ["none", "host"])

@@ -140,9 +140,11 @@ def _kron(b: Context, a: Value, other: Value, /) -> Value:
 @implements(np.cross)
 def _cross(b: Context, a: Value, other: Value, /, *, axis: Value = -1) -> Value:
     parts = [moved(x, as_axis(b, axis, x.ndim), -1) for x in promoted(b, a, other)]
-    sizes = [2 if b.decide(equal(part.shape[-1], 2)) else 3 for part in parts]
+    takes_two = np.lib.NumpyVersion(np.__version__) < "2.5.0"
+    sizes = [2 if takes_two and b.decide(equal(part.shape[-1], 2)) else 3 for part in parts]
     for part, size in zip(parts, sizes, strict=True):
-        b.require(equal(part.shape[-1], size), "ValueError", "np.cross takes 2 or 3 components")
+        message = f"np.cross takes {'2 or ' * takes_two}3 components"
+        b.require(equal(part.shape[-1], size), "ValueError", message)
     if parts[0].dtype is DType.BOOL:
         raise Raises("TypeError", "cannot subtract booleans")
     stack = broadcast_shapes(b, *(part.shape[:-1] for part in parts))
