@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import atexit
 import os
-import shlex
 import select
+import shlex
 import signal
 import struct
 import subprocess
