@@ -18,7 +18,7 @@ from docc_tune.store.records import NestRecord, Trial
 T = TypeVar("T")
 
 #: How long a compile waits for the server in all, and how long a process then leaves it alone.
-_PATIENCE, _PAUSE = 0.7, 60.0
+_PATIENCE, _PAUSE = 0.5, 60.0
 #: The statuses with which the server says that a request will never be taken.
 _FINAL = (400, 413, 422)
 #: When each server has last failed in this process.
