@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from threadpoolctl import threadpool_limits
+import numpy as np  # noqa: F401  (its BLAS must be loaded to be found)
+from threadpoolctl import ThreadpoolController
+
+try:
+    _POOLS = ThreadpoolController()
+except UnicodeDecodeError:  # A kernel has been loaded from a path that is not UTF-8.
+    _POOLS = None
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Its products are small. On a busy machine, threads would wait minutes for each other."""
-
-    with threadpool_limits(1, "blas"):
+    with nullcontext() if _POOLS is None else _POOLS.limit(limits=1, user_api="blas"):
         yield
