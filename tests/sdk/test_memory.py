@@ -35,6 +35,36 @@ def test_an_array_is_freed_inside_the_branch_that_uses_it_last():
     assert peak_in_results(chain, *map(generator.random, shapes)) < 1.8
 
 
+def test_an_array_that_a_loop_replaces_is_freed_before_the_next_one_is_made():
+    def sieve(x, steps):
+        a, b, c, d = x + 1, x + 2, x + 3, x + 4
+        for step in range(steps):
+            kept = a > 1.01 + 0.01 * step
+            a, b, c, d = a[kept], b[kept], c[kept], d[kept]
+        a += b * c * d
+        return a
+
+    assert peak_in_results(sieve, np.random.default_rng(0).random(5_000_000), 3) < 6
+
+
+@pytest.mark.parametrize("stop", [0, 2, 9])
+def test_an_array_outlives_a_jump_past_its_replacement(stop):
+    def rounds(x, stop):
+        a, b = x + 1, x + 2
+        for step in range(5):
+            new = a[::-1] * 2
+            filler = np.sort(b) + step  # This would take the buffer of an array that was freed.
+            if step == stop:
+                break
+            if step == 1:
+                b = filler
+                continue
+            a, b = new, filler + new
+        return a, b
+
+    check(rounds, np.arange(5000.0), stop)
+
+
 def test_large_zeros_take_memory_only_where_they_are_written():
     def marks(n):
         found = np.zeros(n)

@@ -235,7 +235,7 @@ class CEmitter(CWriter):
         own = {name for name in map(declared, body) if name in self.containers} | ending
         fills = {} if in_loop else zero_fills(body, self.ownership.holder)
         self.zeros.update(fills.values())
-        last_use = {}
+        idle, last_use = self.ownership.idle_handles(body) if in_loop else {}, {}
         for index, node in enumerate(body) if own else ():
             for name in effects(node).containers | effects(node).declares:
                 last_use[self.ownership.holder(name)] = index
@@ -248,6 +248,8 @@ class CEmitter(CWriter):
             with self.unless_cleared(fills[index]) if index in fills else nullcontext():
                 self.statement(node)
             self._ending = ending
+            for name in idle.get(index, ()):
+                self.release(name)
             for name in self.function.slots:
                 if name in own:
                     is_reused = in_loop and self._is_allocation(name)

@@ -60,6 +60,21 @@ class Ownership:
             name = self._bases[name]
         return name
 
+    def idle_handles(self, body: Body) -> dict[int, list[str]]:
+        """By a node's index, the handles that nothing uses from its end until their next `Bind`."""
+        found: dict[int, list[str]] = {}
+        last_use: dict[str, int] = {}
+        last_jump = -1
+        for index, node in enumerate(body) if any(isinstance(n, Bind) for n in body) else ():
+            if isinstance(node, Bind) and self.holder(node.source) != node.handle:
+                since = max(last_use.get(node.handle, -1), last_jump)
+                if 0 <= since < index - 1:
+                    found.setdefault(since, []).append(node.handle)
+            inside = effects(node)
+            last_use.update((self.holder(n), index) for n in inside.containers | inside.declares)
+            last_jump = index if inside.jumps else last_jump
+        return found
+
     def parameters(self, body: Body) -> tuple[frozenset[str], frozenset[str]]:
         """Of the arrays that a body without `Bind` takes from outside: written, and `restrict`."""
         inside = combined(body)

@@ -119,14 +119,20 @@ docc_plain static void *docc_replace(docc_status *status, docc_buffer **slot, in
         docc_discard(buffer);
     }
     *slot = buffer = 0;
-    for (int spare = 0; spare < DOCC_SPARES && !buffer; ++spare) {
-        docc_buffer *found = status->spares[spare];
-        if (found && found->capacity >= bytes && found->capacity / 2 <= bytes + 512) {
-            buffer = found;
-            status->spares[spare] = 0;
+    /* The smallest spare that fits. A loop keeps the others, so there a looser fit saves memory. */
+    docc_buffer **best = 0;
+    int64_t most = (bytes + 512) * (in_loop ? 8 : 2);
+    for (int spare = 0; spare < DOCC_SPARES; ++spare) {
+        const docc_buffer *found = status->spares[spare];
+        if (found && found->capacity >= bytes && found->capacity < most) {
+            best = status->spares + spare;
+            most = found->capacity;
         }
     }
-    if (!buffer) {
+    if (best) {
+        buffer = *best;
+        *best = 0;
+    } else {
         if (!in_loop) docc_drop_spares(status);
         if (!(buffer = docc_new_buffer(bytes, 0))) return 0;
     }
