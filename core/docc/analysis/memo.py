@@ -12,17 +12,18 @@ from weakref import ref
 from docc.ir import Node
 
 T = TypeVar("T")
+N = TypeVar("N", bound=Node)
 
 
-def per_node(analyse: Callable[[Node], T]) -> Callable[[Node], T]:
+def per_node(analyse: Callable[[N], T]) -> Callable[[N], T]:
     """Remember a function's result for each node object. The result may not hold the node.
 
     Telling equal nodes apart by identity costs nothing, where comparing them costs their size.
     """
-    known: dict[int, tuple[T, ref[Node]]] = {}
+    known: dict[int, tuple[T, ref[N]]] = {}
 
     @wraps(analyse)
-    def remembered(node: Node) -> T:
+    def remembered(node: N) -> T:
         try:
             return known[id(node)][0]
         except KeyError:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from docc.analysis import combined, effects, work
+from docc.analysis.memo import per_node
 from docc.ir import Body, Break, For, If, Library, Node, Return, While
 from docc.ir.scalars import memlets
 from docc.ir.traversal import memlets_written, values_read
@@ -17,7 +17,7 @@ _FEW_TRIPS = 64
 _FLAT_CHARGE = 64
 
 
-@lru_cache(maxsize=1 << 12)
+@per_node
 def is_long(loop: For | While) -> bool:
     """False if the loop nest runs no more often than an array that it indexes has elements."""
     return not _is_bounded(loop, frozenset())
