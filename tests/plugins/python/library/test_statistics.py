@@ -40,8 +40,11 @@ def test_errors():
         np.bincount(v)
         np.average(v, weights=v * 0)
         np.cov(t)
+        np.sum(v, initial=(x, x))
     """)
     refused("np.histogram(v, 'auto')", "bins='auto'")
+    refused("np.histogram(v, z)", "complex numbers")
+    refused("np.histogram(v, 3, (0, 1j))", "complex numbers")
 
 
 def test_running_sums_and_differences():

@@ -62,7 +62,7 @@ def _even_bins(b: Context, data: Tensor, number: Value, limits: Value) -> _Bins:
     ends = _extremes(b, data) if limits is None else [as_number(b, x) for x in unrolled(b, limits)]
     if len(ends) != 2:
         raise Raises("ValueError", "the range of a histogram has two ends")
-    kind = result_type(*ends, data, 1.0)
+    kind = _real(b, result_type(*ends, data, 1.0))
     spacing = result_type(*ends, 1.0)
     low, high = (b.hold(as_scalar(b, end, spacing)) for end in ends)
     b.require(
@@ -103,7 +103,7 @@ def _given_bins(b: Context, data: Tensor, bins: Value) -> _Bins:
     if edges.ndim != 1:
         raise Raises("ValueError", "`bins` must be 1d, when an array")
     b.require(edges.shape[0] > 0, "ValueError", "`bins` must have an edge")
-    count, kind = edges.shape[0] - 1, result_type(data, edges)
+    count, kind = edges.shape[0] - 1, _real(b, result_type(data, edges))
     typed = astype(edges, kind)
     pairs = narrow(edges, 0, ZERO, count), narrow(edges, 0, ONE, count)
     ordered = elementwise(b, lambda x, y: ~op("gt", x, y), DType.BOOL, *pairs)
@@ -121,10 +121,15 @@ def _given_bins(b: Context, data: Tensor, bins: Value) -> _Bins:
     return _Bins(edges, covers, find)
 
 
+def _real(b: Context, dtype: DType) -> DType:
+    if dtype.is_complex:
+        b.refuse("cannot compile a histogram of complex numbers")
+    return dtype
+
+
 def _samples(b: Context, a: Value) -> Tensor:
     data = as_tensor(b, a)
-    if data.dtype.is_complex:
-        b.refuse("cannot compile a histogram of complex numbers")
+    _real(b, data.dtype)
     return b.reusable(astype(data, DType.UINT8) if data.dtype is DType.BOOL else data)
 
 

@@ -14,6 +14,7 @@ from docc_python.frontend.convert import (
     as_axes,
     as_axis,
     as_dtype,
+    as_number,
     as_scalar,
     as_tensor,
     assigned,
@@ -97,7 +98,9 @@ def fold_axes(
     name = names[{"b": 0, "i": 1, "u": 1}.get(kind.kind, 2)] if names else None
     if kind.is_complex and name not in ("add", "mul"):
         name = None
-    first = None if initial is None else b.hold(assigned(b, initial, kind))
+    if isinstance(initial, tuple | list):
+        raise Raises("ValueError", "`initial` must be a number, not a sequence")
+    first = None if initial is None else b.hold(assigned(b, as_number(b, initial), kind))
     needs_one = first is None and ufunc.identity is None
     empty = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
     if name and isinstance(array, Selection) and (axis, keepdims, where) == (None, False, True):
