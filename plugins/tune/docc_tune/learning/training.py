@@ -14,11 +14,11 @@ from docc_tune.learning.network import Floats, Model, tokens, tower
 from docc_tune.store.records import NestRecord, Trial
 
 _MEMBERS, _HIDDEN, _RANK, _EMBEDDING = 4, 48, 12, 24
-_STEPS, _BATCH, _RATE, _DECAY = 1500, 192, 6e-3, 0.05
+_STEPS, _BATCH, _RATE, _DECAY = 1500, 192, 6e-3, 0.5
 #: The share of the features that each step hides, so that no single one is relied on.
-_DROPOUT = 0.2
-#: What a failure counts as, and no slower candidate counts as worse.
-_FLOOR = -0.4
+_DROPOUT = 0.4
+#: What a failure counts as, and no slower candidate counts as worse: a loser costs only its trial.
+_FLOOR = -0.1
 #: An error beyond this grows linearly, since timings have outliers.
 _HUBER = 0.15
 
