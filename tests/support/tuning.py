@@ -39,6 +39,14 @@ def blur_inputs(size=60):
     return np.random.default_rng(size).random((size, size + 3)), np.zeros((size, size + 3))
 
 
+def check(function, size=60):
+    """That a compiled `blur` is right."""
+    (a, b), (_, expected) = blur_inputs(size), blur_inputs(size)
+    function(a, b)
+    blur(a, expected)
+    np.testing.assert_allclose(b, expected, rtol=1e-14)
+
+
 class Rigged(Host):
     """Runs some C first in each call. Which, depends on the steps that the code has come from."""
 

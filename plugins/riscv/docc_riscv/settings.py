@@ -4,22 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from pathlib import Path
 
-from docc.errors import DeviceError, ToolchainError
+from docc.errors import DeviceError
+from docc_sdk.native.programs import words
 
-__all__ = ["launcher", "words"]
+__all__ = ["launcher"]
 
 _VECTOR_LENGTHS = ("128", "256", "512", "1024")
 _DEBIAN_LIBRARIES = "/usr/riscv64-linux-gnu"
-
-
-def words(variable: str) -> list[str]:
-    try:
-        return shlex.split(os.environ.get(variable, ""))
-    except ValueError as error:
-        raise ToolchainError(f"{variable} cannot be split into words: {error}") from None
 
 
 def launcher() -> tuple[str, ...]:

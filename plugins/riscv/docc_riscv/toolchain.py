@@ -9,8 +9,8 @@ from pathlib import Path
 from attrs import evolve
 
 from docc.errors import ToolchainError
-from docc_riscv.settings import words
 from docc_sdk.native.cache import Cache, digest
+from docc_sdk.native.programs import words
 from docc_sdk.native.toolchain import Toolchain
 
 __all__ = ["ARCHITECTURE", "build_server", "find_archiver", "find_compiler"]

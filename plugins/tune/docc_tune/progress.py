@@ -27,16 +27,14 @@ def progress_bar(budget: float, is_shown: bool) -> Iterator[Callable[[str], None
 
     columns = TextColumn("{task.completed:.0f}/{task.total:.0f} s"), BarColumn(20)
     status_column, start = TextColumn("{task.description}", markup=False), time.monotonic()
-    console = Console(stderr=True)
     with Progress(
         *columns,
         status_column,
-        console=console,
+        console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,
-        disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task("", total=budget)
 

@@ -1,16 +1,27 @@
-"""Telling C compilers from docc. The stand-in for cc imports this, so it stays light."""
+"""Finding C compilers other than docc. The stand-in for cc imports this, so it stays light."""
 
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-__all__ = ["installed_compilers", "is_docc"]
+from docc.errors import ToolchainError
+
+__all__ = ["installed_compilers", "is_docc", "words"]
 
 _COMPILERS = ("cc", "gcc", "clang", *(f"clang-{version}" for version in range(25, 14, -1)))
 _OWN_NAMES = frozenset({"docc", "docc-cc"})
+
+
+def words(variable: str) -> list[str]:
+    """Those of an environment variable, as a shell would split them."""
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise ToolchainError(f"{variable} cannot be split into words: {error}") from None
 
 
 def is_docc(command: Iterable[str]) -> bool:

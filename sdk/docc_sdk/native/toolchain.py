@@ -16,7 +16,7 @@ from attrs import evolve, frozen
 from docc.errors import BuildError, ToolchainError
 from docc_sdk.native.cache import digest
 from docc_sdk.native.places import processor
-from docc_sdk.native.programs import installed_compilers, is_docc
+from docc_sdk.native.programs import installed_compilers, is_docc, words
 from docc_sdk.native.records import read_record, write_record
 
 __all__ = ["Toolchain", "find_cxx_toolchain", "find_toolchain"]
@@ -186,31 +186,24 @@ def _chosen(language: Literal["C", "C++"]) -> Toolchain | None:
     chosen = os.environ.get(variable, "").strip()
     if not chosen:
         return None
-    words = [chosen] if shutil.which(chosen) else _words(variable)
-    if is_docc(words):
+    command = [chosen] if shutil.which(chosen) else words(variable)
+    if is_docc(command):
         return None
-    program = shutil.which(words[0])
+    program = shutil.which(command[0])
     if program is None:
         raise ToolchainError(
-            f"the {language} compiler `{words[0]}`, which {variable} names, was not found",
+            f"the {language} compiler `{command[0]}`, which {variable} names, was not found",
             remedy=_INSTALL[language],
         )
-    return _toolchain([program, *words[1:]], language)
+    return _toolchain([program, *command[1:]], language)
 
 
-def _toolchain(words: list[str], language: Literal["C", "C++"]) -> Toolchain:
-    command = (str(Path(words[0]).absolute()), *words[1:])
+def _toolchain(given: list[str], language: Literal["C", "C++"]) -> Toolchain:
+    command = (str(Path(given[0]).absolute()), *given[1:])
     # A wrapper such as ccache names the real compiler in a later word.
     stamp = _stamp(Path(path) for path in map(shutil.which, command) if path)
-    return Toolchain(command, tuple(_words("DOCC_CFLAGS")), stamp, language)
+    return Toolchain(command, tuple(words("DOCC_CFLAGS")), stamp, language)
 
 
 def _stamp(files: Iterable[Path]) -> str:
     return repr([(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)])
-
-
-def _words(variable: str) -> list[str]:
-    try:
-        return shlex.split(os.environ.get(variable, ""))
-    except ValueError as error:
-        raise ToolchainError(f"{variable} cannot be split into words: {error}") from None

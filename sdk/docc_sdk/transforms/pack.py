@@ -57,13 +57,10 @@ class Pack(LoopStep):
         if share_memory([read.container], effects(site.loop).writes, nest.containers):
             _require_read_first(read, reader, nest, site)
         axes = _axes(read, around, nest, site)
-        for attempt in (axes, [_clipped(axis, read, nest) for axis in axes]):
-            facts = site.facts.given(*domain(axis.loop for axis in attempt))
-            if in_bounds(read, facts, nest.containers):
-                axes = attempt
-                break
-        else:
-            raise Refused(f"a copy made beforehand might read outside `{read.container}`")
+        if not _stays_inside(read, axes, nest, site):
+            axes = [_clipped(axis, read, nest) for axis in axes]
+            if not _stays_inside(read, axes, nest, site):
+                raise Refused(f"a copy made beforehand might read outside `{read.container}`")
         shape = [axis.length for axis in axes]
         order = list(range(len(axes)))
         if not 0 <= self.transpose < len(axes):
@@ -154,6 +151,10 @@ class _Axis:
     loop: For
     origin: Expr
     length: Expr
+
+
+def _stays_inside(read: Memlet, axes: Sequence[_Axis], nest: Nest, site: Site) -> bool:
+    return in_bounds(read, site.facts.given(*domain(axis.loop for axis in axes)), nest.containers)
 
 
 def _clipped(axis: _Axis, read: Memlet, nest: Nest) -> _Axis:

@@ -20,7 +20,7 @@ from docc_tune.sharing.client import Client
 from docc_tune.sharing.outbox import Outbox
 from docc_tune.store.coding import encode
 from docc_tune.store.records import Trial
-from support.tuning import blur, blur_inputs, has, nest, rigged, sleep, trial
+from support.tuning import blur, blur_inputs, check, has, nest, rigged, sleep, trial
 
 UNKNOWN = {"outcome": "unknown", "is_wanted": True, "own": None, "neighbours": []}
 
@@ -60,13 +60,6 @@ def mock(monkeypatch, tmp_path):
     yield server
     server.shutdown()
     server.server_close()
-
-
-def check(function, size=60):
-    (a, b), (_, expected) = blur_inputs(size), blur_inputs(size)
-    function(a, b)
-    blur(a, expected)
-    np.testing.assert_allclose(b, expected, rtol=1e-14)
 
 
 def one_warning(cause):

@@ -14,7 +14,7 @@ from docc.tuning import find_tuner
 from docc_tune.learning.transfer import Experience
 from docc_tune.search.bayes import BayesianSearch
 from docc_tune.store.database import Store
-from support.tuning import blur, blur_inputs, has, rigged, sleep, tiled
+from support.tuning import blur, blur_inputs, check, has, rigged, sleep, tiled
 
 ADVICE = [{"jam": 2}, {"jam": 3}, {"jam": 4}]
 
@@ -36,13 +36,6 @@ def slow_if_jammed(steps):
 
 def native(statement, proposals=(), **options):
     return docc.native(blur, "rigged", compiler=rigged(statement, proposals), **options)
-
-
-def check(function, size=60):
-    (a, b), (_, expected) = blur_inputs(size), blur_inputs(size)
-    function(a, b)
-    blur(a, expected)
-    np.testing.assert_allclose(b, expected, rtol=1e-14)
 
 
 def steps_of(function):

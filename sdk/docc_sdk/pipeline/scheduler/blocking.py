@@ -40,31 +40,40 @@ def jam(plan: Plan, role: LoopRole) -> None:
 
 
 def _shares_loads(plan: Plan, role: LoopRole) -> bool:
-    site, containers = plan.nest.site(role), plan.nest.containers
-    loop = site.loop
-    inner = list(innermost_loops(loop.body))
-    varying = effects(loop).declares
+    site = plan.nest.site(role)
+    inner, varying = list(innermost_loops(site.loop.body)), effects(site.loop).declares
     if any(not varying.isdisjoint(each.start.symbols | each.stop.symbols) for each in inner):
         return False
-    saved = gathered = 0
-    is_along = is_sweep = True
-    for each in inner:
-        if body_cost(each.body) > _LIGHT:
-            return False
-        found = array_accesses(each.body)
-        steps = [(step_cost(a, each, containers), step_cost(a, loop, containers)) for a in found]
-        inside = combined(each.body)
-        carries = bool(inside.writes - inside.declares - {a.container for a in found})
-        sums = carries or any(a.reduction for a in found)
-        saved += sums and any(along and not across for along, across in steps)
-        # An element from far away serves all the rows, or its cache line does. Packing is over too
-        # soon for that to repay the longer build.
-        packs = not sums and all(plan.has_made(a.container) for a in found if a.is_write)
-        gathered += not packs and any(along > 1 >= across for along, across in steps)
-        is_along &= all(along <= 1 for along, _ in steps)
-        stays = any(a.is_write and not along for a, (along, _) in zip(found, steps, strict=True))
-        is_sweep &= not (stays or carries) and all(across <= 1 for _, across in steps)
-    if not ((saved and is_along) or gathered) or not plan.is_parallel(site):
+    if any(body_cost(each.body) > _LIGHT for each in inner):
+        return False
+    rows = [_Row(plan, site.loop, each) for each in inner]
+    gathers = any(row.gathers for row in rows)
+    saves = any(row.rereads for row in rows) and all(row.goes_along for row in rows)
+    if not (saves or gathers) or not plan.is_parallel(site):
         return False
     # Sums down columns are better off in vectors alone, but other sweeps down columns are not.
-    return (is_sweep and bool(gathered)) or not is_outer_vector_loop(plan, role)
+    return (gathers and all(row.sweeps for row in rows)) or not is_outer_vector_loop(plan, role)
+
+
+class _Row:
+    """How an inner loop goes through memory, beside its runs in the next rows of the outer one."""
+
+    def __init__(self, plan: Plan, outer: For, inner: For) -> None:
+        found, inside = array_accesses(inner.body), combined(inner.body)
+        along, across = (
+            [step_cost(each, loop, plan.nest.containers) for each in found]
+            for loop in (inner, outer)
+        )
+        steps = list(zip(along, across, strict=True))
+        stores = [(a.container, step) for a, step in zip(found, along, strict=True) if a.is_write]
+        carries = bool(inside.writes - inside.declares - {each.container for each in found})
+        sums = carries or any(each.reduction for each in found)
+        packs = not sums and all(plan.has_made(name) for name, _ in stores)
+        #: It sums over elements that every row reads.
+        self.rereads = sums and any(step and not down for step, down in steps)
+        self.goes_along = all(step <= 1 for step in along)
+        #: An element from far away serves all the rows, or its cache line does. Packing is over too
+        #: soon for that to repay the longer build.
+        self.gathers = not packs and any(step > 1 >= down for step, down in steps)
+        #: It stores a new element each time, and the next row uses the neighbours of all.
+        self.sweeps = not carries and all(s for _, s in stores) and all(s <= 1 for s in across)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from docc.analysis import combined, effects
 from docc.choices import AUTO
 from docc.ir import Allocate, Block, Define, For, If, Map
@@ -69,10 +71,9 @@ def tile_over_time(plan: Plan, role: LoopRole) -> None:
 def wavefront(plan: Plan, role: LoopRole) -> None:
     """Where each element needs those above and before it, those on a diagonal are independent."""
     site = plan.nest.site(role)
-    loops = band(site.loop)
-    body = loops[-1].body
-    if len(loops) != 2 or not combined(body).kinds <= {Allocate, Block, Define, If}:
+    if not _is_sweep(loops := band(site.loop)):
         return
+    body = loops[1].body
     names = {loop.variable for loop in loops}
     written = [each for each in array_accesses(body) if each.is_write]
     covers = all(any(n in i.symbols for i in a.subscripts or ()) for a in written for n in names)
@@ -110,12 +111,9 @@ def side_by_side(plan: Plan, role: LoopRole) -> None:
     """
     site = plan.nest.site(role)
     loops = band(site.loop)
-    body = loops[-1].body
-    if len(loops) != 2 or not combined(body).kinds <= {Allocate, Block, Define, If}:
+    if not _is_sweep(loops) or any(isinstance(each, Map) or is_short(each) for each in loops):
         return
-    if any(isinstance(each, Map) or is_short(each) for each in loops):
-        return
-    if body_cost(body) > _LIGHT or not is_recurrence(loops[1]) or plan.is_parallel(site):
+    if body_cost(loops[1].body) > _LIGHT or not is_recurrence(loops[1]) or plan.is_parallel(site):
         return
     around = (plan.nest.site(role[:level]).loop for level in range(1, len(role)))
     if any(s.kind != plan.thread for each in around for s in getattr(each, "schedules", ())):
@@ -138,6 +136,11 @@ def side_by_side(plan: Plan, role: LoopRole) -> None:
             sizes = [len(each.loop.body) for each in plan.nest.children(role)]
             plan.take(Carry((*role, sizes.index(max(sizes)))))
             return
+
+
+def _is_sweep(loops: Sequence[For]) -> bool:
+    """Whether a band has two loops, around plain statements."""
+    return len(loops) == 2 and combined(loops[1].body).kinds <= {Allocate, Block, Define, If}
 
 
 def _by_diagonals(plan: Plan, rows: LoopRole, slope: int) -> None:
