@@ -16,6 +16,7 @@ from docc_tune.learning.holdout import held_out, leaks
 from docc_tune.learning.network import Model
 from docc_tune.learning.transfer import SEED_MODEL, SEED_NESTS, Experience, adapted, seed_nests
 from docc_tune.search.space import Space
+from docc_tune.sharing.asking import NEAR
 from docc_tune.store.database import Store
 from docc_tune.store.notebook import Notebook
 from support.tuning import MACHINE, blur, blur_inputs, nest, trial
@@ -113,6 +114,12 @@ def test_a_planted_duplicate_is_caught_under_another_name_order_size_and_family(
     assert leaks(known, [tested]) == [planted, kin]
     assert held_out(known, [tested]) == [*seed_nests()]
     assert Experience.gather(Notebook()).neighbours(tested)
+
+
+def test_the_distance_of_similar_nests_fits_the_scale_of_the_seed():
+    vectors = Model.loads(SEED_MODEL.read_bytes()).embed([each.features for each in seed_nests()])
+    is_near = np.linalg.norm(vectors[:, None] - vectors, axis=2) <= NEAR
+    assert (is_near.sum(axis=1) > 1).mean() > 0.9 and is_near.mean() < 0.3
 
 
 def test_the_seed_is_small_and_has_no_paths():
