@@ -37,6 +37,7 @@ def test_one_build_multiplies_all_sizes_and_layouts(dtype):
     sample = floats(5, 7, dtype=dtype), floats(7, 9, dtype=dtype), floats(9, 7, dtype=dtype)
     kernel = docc.compile(build(model, *sample, free=[5, 7, 9]))
     sizes = [(1, 1, 1), (0, 3, 4), (3, 0, 4), (3, 4, 0), (6, 16, 64), (7, 145, 65), (300, 15, 130)]
+    sizes += [(133, depth, 20) for depth in (144, 288, 289, 513)]  # At the ends of blocks.
     for m, k, n in [*sizes, (530, 290, 17), *((rows, 33, 48) for rows in range(2, 13))]:
         x, w, wt = (floats(*shape, dtype=dtype) for shape in ((m, k), (k, n), (n, k)))
         wide = wt.astype(np.float64)
@@ -155,7 +156,7 @@ def test_weights_of_attention_that_are_returned_are_stored():
 @pytest.mark.parametrize("machine", [Machine(8, 16, vector_registers=16), Machine(1, 32)])
 def test_the_vectors_of_other_machines(machine, monkeypatch):
     monkeypatch.setattr(Machine, "host", lambda: machine)
-    x, w = floats(1, 20, 9, 9), floats(37, 20, 3, 3)
+    x, w = floats(1, 40, 6, 9), floats(37, 40, 3, 3)
 
     def model(b, x, given):
         return [convolution(b, x, each, None, Window.of([3, 3])) for each in (given, b.constant(w))]

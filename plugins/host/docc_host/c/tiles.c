@@ -6,8 +6,9 @@
 /* One index of the sum: its length, and how far each operand moves with it. */
 typedef struct { int64_t extent, left, right; } docc_level;
 #define DOCC_LEVELS 4
-/* The panel is taken in blocks that stay in the first cache while all rows pass. */
-#define DOCC_BLOCK_DEPTH 144
+/* The panel is taken in blocks that stay in the first cache while all rows pass. This is the
+   most places of a block; with over two vectors in each, it has half as many. */
+#define DOCC_BLOCK_DEPTH 288
 #define DOCC_TILE_ROWS 6
 #define docc_unrolled _Pragma("GCC unroll 16")
 
@@ -63,8 +64,8 @@ typedef struct {
 } docc_product_$t;
 
 //: registers | f
-/* Sum one block for a few rows, in registers. Meanwhile fetch the next rows, and a share of the
-   memory from `ahead` on. */
+/* Sum one block for a few rows, in registers. Meanwhile fetch a share of the memory from `ahead`
+   on, and the next rows if the panel is wide: a narrow one has too little work to hide that. */
 static inline __attribute__((always_inline)) void docc_registers_$t(
     const int rows, const int vectors, const $T *const *from, const int64_t *offsets, int depth,
     const docc_vector_$t *block, $T *result, int64_t pitch, int accumulates, const char *ahead,
@@ -80,7 +81,8 @@ static inline __attribute__((always_inline)) void docc_registers_$t(
         const int64_t at = *offsets;
         __builtin_prefetch(ahead, 0, 2);
         ahead += pace;
-        __builtin_prefetch(*(const $T *const *)((const char *)(from + rows) + ((uintptr_t)offsets & 56)) + at, 0, 2);
+        if (vectors > 2)
+            __builtin_prefetch(*(const $T *const *)((const char *)(from + rows) + ((uintptr_t)offsets & 56)) + at, 0, 2);
         docc_unrolled for (int r = 0; r < rows; ++r)
             docc_unrolled for (int v = 0; v < vectors; ++v) sums[r][v] += row[r][at] * block[v];
         block += vectors;
@@ -140,7 +142,7 @@ static inline __attribute__((always_inline)) void docc_tile_$t(const int vectors
     enum { LANES = sizeof(docc_vector_$t) / sizeof($T) };
     const int64_t width = vectors * LANES, count = product->count, pitch = product->pitch;
     const int64_t groups = (count + DOCC_TILE_ROWS - 1) / DOCC_TILE_ROWS;
-    $T buffer[DOCC_BLOCK_DEPTH * 4 * LANES] __attribute__((aligned(64)));
+    $T buffer[DOCC_BLOCK_DEPTH * 2 * LANES] __attribute__((aligned(64)));
     int64_t left[DOCC_BLOCK_DEPTH], right[DOCC_BLOCK_DEPTH], sorted[DOCC_BLOCK_DEPTH];
     int64_t at[DOCC_LEVELS] = {0}, total = 1;
     int places[DOCC_BLOCK_DEPTH], is_run = 1, accumulates = product->accumulates;
@@ -153,8 +155,9 @@ static inline __attribute__((always_inline)) void docc_tile_$t(const int vectors
             __builtin_memset(product->result + r * pitch, 0, width * sizeof($T));
         return;
     }
-    const int taps = product->taps;
-    const int most = taps > 1 ? DOCC_BLOCK_DEPTH / taps * taps : total <= DOCC_BLOCK_DEPTH ? DOCC_BLOCK_DEPTH : 128;
+    const int taps = product->taps, room = vectors > 2 ? DOCC_BLOCK_DEPTH / 2 : DOCC_BLOCK_DEPTH;
+    /* A long sum is cut at a power of two, which divides most lengths. */
+    const int most = taps > 1 ? room / taps * taps : total <= room ? room : vectors > 2 ? 128 : 256;
     int depth = total < most ? (int)total : most;
     docc_walk(product->levels, at, depth, left, right);
     for (int64_t done = 0; depth; accumulates = 1) {

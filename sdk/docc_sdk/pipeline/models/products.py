@@ -12,7 +12,8 @@ from docc_sdk.model.kinds import CONTRACTION, Contraction, at
 from docc_sdk.pipeline.models.flow import Flow, Reader, count, decoded
 from docc_sdk.pipeline.models.tiles import MOST_DEPTHS, Tiler, located
 
-#: A chunk of so many rows hides the time that its panel takes to come from memory.
+#: A chunk of so many rows hides the time that its panel takes to come from memory. Half as many
+#: do for a panel of up to two vectors, and stay in the second cache better.
 _MOST_ROWS = 264
 
 
@@ -66,7 +67,9 @@ class Product:
         b, parts = tiler.b, self.parts
         (column, length), dtype, rows = parts.column, parts.result.dtype, count(parts.rows)
         width = tiler.width(length, dtype)
-        most = min(rows.constant, _MOST_ROWS) if rows.is_constant else _MOST_ROWS
+        is_wide = width * dtype.itemsize > 2 * tiler.machine.vector_bytes
+        most = _MOST_ROWS if is_wide else _MOST_ROWS // 2
+        most = min(rows.constant, most) if rows.is_constant else most
         with tiler.tasks(count(parts.batch), rows, (length + width - 1) // width, most) as chunk:
             batch, start = decoded(chunk.group, parts.batch), chunk.panel * width
             columns = tiler.columns(length, chunk.panel, width)
