@@ -28,6 +28,8 @@ from docc_sdk.transforms.pack import operands, prologue
 
 #: More rows than this in the tile in registers gain nothing, and leave more over.
 _MOST_ROWS = 8
+#: The shortest tile of a sum that hides the wait for the target's elements.
+_LEAST_DEPTH = 512
 #: The sides of images and the numbers of filters are short, and mostly multiples of this.
 _WINDOW_ROWS = 4
 #: How many products with a vector become one with a matrix, if their results need new memory.
@@ -115,9 +117,10 @@ def _matrices(plan: Plan, role: LoopRole, product: Contraction) -> bool:
     held = min((machine.vector_registers - 1) // (vectors + 1), _MOST_ROWS)
     held = plan.number(options.PRODUCT_ROWS, held)
     # Each tile of the sum is a pass over the target. So a panel of columns takes half of the first
-    # cache, or more while 64 rows of 8 bytes fit in their quarter of the second.
+    # cache, or more while 64 rows of 8 bytes fit in their quarter of the second. Where that is
+    # small, fewer rows cost less than more passes.
     room = machine.caches[1] // 4
-    depth = max(machine.caches[0] // 2 // (lanes * itemsize), room // (64 * 8))
+    depth = max(machine.caches[0] // 2 // (lanes * itemsize), room // (64 * 8), _LEAST_DEPTH)
     rows = plan.scaled(options.PRODUCT_BLOCK, min(room // (depth * itemsize), 64))
     rows, depth = max(rows // held, 2) * held, plan.scaled(options.PRODUCT_DEPTH, depth)
     is_deep = product.is_perfect and not ((tile := window(summed)) and tile[1] <= depth)
