@@ -57,7 +57,7 @@ class Model:
         return rows
 
     def embed(self, nests: Sequence[Mapping[str, float]]) -> Floats:
-        """The distance of two vectors is the usual difference between the predicted gains."""
+        """The distance of two vectors is in proportion to how their predicted gains differ."""
         vectors = tower(self.weights, "nest", self.standardized(nests))[1]
         result: Floats = np.hstack(list(vectors)) @ self.weights["metric"]
         return result

@@ -21,6 +21,9 @@ _DROPOUT = 0.4
 _FLOOR = -0.1
 #: An error beyond this grows linearly, since timings have outliers.
 _HUBER = 0.15
+#: Regularizing draws the predictions together. This undoes it for the embedding, since the
+#: distance of similar nests and the weight of machines are the same for all stored models.
+_SPREAD = 2.0
 
 
 def outcome(trial: Trial) -> float:
@@ -114,7 +117,7 @@ def _metric(model: Model, inputs: Floats, choices: Floats) -> Floats:
     sizes, directions = np.linalg.eigh(effects.T @ effects / len(effects))
     weighted = directions * np.sqrt(np.maximum(sizes, 0))
     vectors = np.hstack(list(tower(model.weights, "nest", inputs)[1])) @ weighted
-    result: Floats = weighted @ np.linalg.eigh(np.cov(vectors.T))[1][:, -_EMBEDDING:]
+    result: Floats = _SPREAD * weighted @ np.linalg.eigh(np.cov(vectors.T))[1][:, -_EMBEDDING:]
     return result
 
 

@@ -24,9 +24,10 @@ SEED_MODEL = SEED_NESTS.with_name("model.npz")
 #: How many neighbours are heard, how many winners of each, and the least gain of a winner.
 _NEIGHBOURS, _WINNERS, _LEAST_GAIN = 24, 3, 1.04
 #: What a unit of distance between machines adds to that between nests, and the most that is near.
-MACHINE_WEIGHT, _FARTHEST_MACHINE = 0.015, 6.0
+#: The vectors that a server stores include the weight, so a change needs a migration.
+MACHINE_WEIGHT, _FARTHEST_MACHINE = 0.03, 6.0
 #: The weight of a neighbour's measured gain beside the prediction, and the distance that halves it.
-_TRUST, _HALVING = 0.5, 0.08
+_TRUST, _HALVING = 0.5, 0.16
 
 
 @cache

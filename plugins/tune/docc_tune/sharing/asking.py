@@ -26,8 +26,8 @@ from docc_tune.store.records import NestRecord
 SETTLED_SECONDS, _OPEN_SECONDS = 86400.0, 600.0
 #: The most nests in one query. A larger program asks about those with the most work.
 MOST_NESTS = 64
-#: A nest at a greater distance is not similar. Nine in ten of the seed have a nearer one than 0.05.
-NEAR = 0.075
+#: A nest at a greater distance is not similar. Nine in ten of the seed have a nearer one than 0.1.
+NEAR = 0.15
 
 
 @frozen
