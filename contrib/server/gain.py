@@ -1,7 +1,8 @@
 """What a kernel gains when the farm has tuned a similar one that another client has missed.
 
-Each client is a process with an empty cache and an empty store. The second kernel is timed with no
-server, with a server that knows nothing, and after the worker has run. Its result is checked.
+Each client starts with an empty cache and an empty store. The second kernel has three: with no
+server, with a server that knows nothing, and with the farm's. They take turns, in a new process
+each time, since the speed of a shared machine drifts. Every result is checked.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 from docc_server.store.opening import Store
+from docc_tune.measuring.bench import ratio
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 
@@ -35,7 +37,7 @@ expected, function = a.copy(), docc.native(kernel)
 function(a)
 kernel(expected)
 np.testing.assert_allclose(a, expected, rtol=1e-12)
-print(min(timeit.repeat(lambda: function(a), number=100, repeat=30)) / 100)
+print(min(timeit.repeat(lambda: function(a), number=100, repeat=10)) / 100)
 """
 #: The statement and the sizes of the kernel that is tuned, and of the one that gains.
 _PAIRS = {
@@ -50,34 +52,34 @@ _PAIRS = {
 }
 
 
-def measure(address: str, processes: Processes, pair: str, budget: float) -> None:
+def measure(cluster: Cluster, processes: Processes, pair: str, options: argparse.Namespace) -> None:
     tuned, similar = (_CLIENT.format(*each) for each in _PAIRS[pair])
-    with closing(Store(address)) as store:
-        sharing = {"DOCC_TOKEN": store.tokens.create("gain", "write")[1], "DOCC_SHARE_NESTS": "1"}
-        server = {"DOCC_SERVER": processes.server(address).address}
-
-        def second(name: str, **settings: str) -> float:
-            runs = (processes.client(f"{name} {n}", similar, **settings) for n in range(3))
-            return statistics.median(map(float, runs))
-
-        times = {"no server": second("alone"), "an empty server": second("early", **server)}
-        processes.client("first", tuned, **server, **sharing)
-        processes.worker(address, "--drain", "--budget", budget).wait()
+    farm, empty = cluster.new_database(), cluster.new_database()
+    served, unserved = ({"DOCC_SERVER": processes.server(each).address} for each in (farm, empty))
+    with closing(Store(farm)) as store:
+        token = store.tokens.create("gain", "write")[1]
+        processes.client("first", tuned, **served, DOCC_TOKEN=token, DOCC_SHARE_NESTS="1")
+        processes.worker(farm, "--drain", "--budget", options.budget).wait()
         print(f"{pair}: the first, on the farm:", *(job.detail for job in store.jobs.all()))
-        times["the farm's result"] = second("late", **server)
+    clients = {"no server": {}, "an empty server": unserved, "the farm's result": served}
+    times: dict[str, list[float]] = {name: [] for name in clients}
+    for _ in range(options.rounds):
+        for name, settings in clients.items():
+            times[name].append(float(processes.client(name, similar, **settings)))
     for name, seconds in times.items():
-        gain = times["no server"] / seconds
-        print(f"  the second, with {name}: {seconds * 1e6:.1f} us, {gain:.2f}x")
+        gain = ratio(times["no server"], seconds)
+        print(f"  the second, with {name}: {statistics.median(seconds) * 1e6:.1f} us, {gain:.2f}x")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--budget", type=float, default=30, help="the worker's seconds")
-    budget, cluster = parser.parse_args().budget, Cluster()
+    parser.add_argument("--rounds", type=int, default=15, help="the processes of each client")
+    options, cluster = parser.parse_args(), Cluster()
     try:
         for pair in _PAIRS:
             with tempfile.TemporaryDirectory() as folder, closing(Processes(Path(folder))) as own:
-                measure(cluster.new_database(), own, pair, budget)
+                measure(cluster, own, pair, options)
     finally:
         cluster.remove()
 
