@@ -61,6 +61,19 @@ def test_a_prior_leads_it():
     assert max(map(gain, searched(gain, 0, 8, prior))) > 0.9 * math.exp(0.8)
 
 
+def test_a_prior_that_has_proved_wrong_is_dropped():
+    def opposite(candidates):
+        return -np.log([gain(each) for each in candidates])
+
+    def asked(prior):
+        search = BayesianSearch(Space(CHOICES), 0, prior)
+        for choices in ({"threads": "never"}, {"jam": 2}, {"jam": 4}, {"tile.0": 256}):
+            search.tell(choices, gain(choices))
+        return search.ask(4)
+
+    assert asked(opposite) == asked(None) != asked(lambda each: -opposite(each))
+
+
 def test_a_small_space_ends():
     search = BayesianSearch(Space([options.THREADS]))
     asked = search.ask(8)

@@ -21,6 +21,8 @@ _FIRST = 4
 #: The model is fitted to at most so many trials, the best and the latest.
 _MOST_TRIALS = 120
 _DRAWS = 400
+#: The prior starts with the credit of one right prediction of this gain.
+_CREDIT = 0.1
 
 
 class BayesianSearch:
@@ -56,6 +58,8 @@ class BayesianSearch:
         pool = self._pool(leaders, [0.0, 0.1, 0.25, 0.6])
         points, scores = space.points(c for c, _ in worked), np.array([s for _, s in worked])
         expected, ahead = self._expected(points), self._expected(pool)
+        trust = _trust(expected, scores)
+        expected, ahead = trust * expected, trust * ahead
         model = GaussianProcess(space.choices, points, scores - expected)
         best = float((model.predict(points)[0] + expected).max())
         chances, chosen = self._chances(pool), []
@@ -94,6 +98,12 @@ def _score(speedup: float) -> float:
     """Among slow candidates it matters little which is slower."""
     gain = math.log(speedup)
     return gain if gain > 0 else -math.log1p(-3 * gain) / 3
+
+
+def _trust(expected: Floats, scores: Floats) -> float:
+    """How much of the prior has come true, from 0 to 1. It may be from another kind of machine."""
+    slope = (expected @ scores + _CREDIT**2) / (expected @ expected + _CREDIT**2)
+    return float(np.clip(slope, 0, 1))
 
 
 def _improvement(lead: Floats, spread: Floats) -> Floats:
