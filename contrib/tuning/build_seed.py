@@ -4,7 +4,7 @@
 
 The nests are the hottest of each benchmark in contrib/benchmarks, and so many of each family in
 nests.py. Each is searched with what the earlier ones have taught. It takes about 25 minutes on
-2 cores, and needs the machine to itself.
+2 cores, and needs the machine to itself. With --resume, another kind of machine adds its own.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from docc_tune.campaign import Campaign
 from docc_tune.lab import Lab
 from docc_tune.learning.training import train
 from docc_tune.learning.transfer import SEED_MODEL, SEED_NESTS, Experience
+from docc_tune.machines import this_machine
 from docc_tune.measuring.bench import Failure
 from docc_tune.program import Program
 from docc_tune.regions import Region
@@ -116,7 +117,9 @@ def main() -> None:
     experience = _save(nests, options.into) if nests else None
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DOCC_STORE"] = f"{scratch}/absent.sqlite"
-        for name, family, lab in _labs(options.each, Path(scratch), {n.name for n in nests}):
+        here = this_machine()
+        done = {n.name for n in nests if evolve(n.machine, threads=here.threads) == here}
+        for name, family, lab in _labs(options.each, Path(scratch), done):
             if lab is None:
                 continue
             with closing(lab):
